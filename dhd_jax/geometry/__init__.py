@@ -1,0 +1,1 @@
+"""Cameras, and encodings of depth as three-channel images."""

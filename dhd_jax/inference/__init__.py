@@ -1,0 +1,1 @@
+"""Stored detectors, and running them on images."""

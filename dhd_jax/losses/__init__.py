@@ -1,0 +1,1 @@
+"""Assignment and losses, as pure functions of arrays."""

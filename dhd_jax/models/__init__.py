@@ -1,0 +1,1 @@
+"""Backbones, the feature pyramid, heads and detectors, in Flax Linen."""

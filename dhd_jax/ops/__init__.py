@@ -1,0 +1,1 @@
+"""Convolutions, boxes and NMS in pure JAX."""

@@ -1,0 +1,90 @@
+"""3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+
+Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks": a 4x4 tile of the output is
+A^T [(G k G^T) * (B^T d B)] A, for the 6x6 input window d. Each two-sided transform is written as one
+product with a Kronecker square, so the whole layer is two gathers and four matrix products.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, take_rows
+
+TILE = 4
+WINDOW = TILE + 2
+
+
+def _transforms() -> list[np.ndarray]:
+    """Toom-Cook's A^T, G and B^T, squared. These points round several times less than 0, +-1, +-2."""
+    points = np.array([0, 2 / 3, -2 / 3, 3 / 2, -3 / 2])
+
+    def evaluate(terms: int) -> np.ndarray:  # A polynomial's values at the points and at infinity.
+        return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
+
+    factors = evaluate(TILE).T, evaluate(3), np.linalg.inv(evaluate(WINDOW)).T
+    return [np.kron(factor, factor).astype(np.float32) for factor in factors]
+
+
+_OUTPUT, _KERNEL, _INPUT = _transforms()
+Packed = Float[Array, "n cells _"]
+Kernel = Float[Array, "9 groups c o"]
+
+
+def tile_grids(levels: Levels) -> Levels:
+    """How many tiles cover each level, down and across."""
+    return tuple((-(-height // TILE), -(-width // TILE)) for height, width in levels)
+
+
+def _tiles(levels: Levels) -> Cells:
+    return cells_of(levels, tile_grids(levels))
+
+
+def _transform(matrix: np.ndarray, x: Array) -> Array:
+    return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+
+
+def _input_spectrum(x: Packed, levels: Levels, groups: int) -> Float[Array, "36 groups tiles c"]:
+    return _transform(_INPUT, read_windows(x, _tiles(levels), WINDOW, TILE, 1, groups))
+
+
+def _to_cells(spectrum: Float[Array, "36 groups tiles o"], levels: Levels) -> Packed:
+    """Transforms products back, and puts each tile's cells in their places."""
+    _, groups, tiles, channels = spectrum.shape
+    grids, cells = tile_grids(levels), cells_of(levels)
+    spans = level_slices(grids)
+    first, across = np.array([span.start for span in spans]), np.array(grids)[:, 1]
+    tile = first[cells.level] + cells.y // TILE * across[cells.level] + cells.x // TILE
+    place = cells.y % TILE * TILE + cells.x % TILE
+    image = np.arange(0, tiles, spans[-1].stop)[:, None, None]
+    index = (place[:, None] * groups + np.arange(groups)) * tiles + image + tile[:, None]
+    values = take_rows(_transform(_OUTPUT, spectrum).reshape(-1, channels), index.astype(np.int32))
+    return values.reshape(*index.shape[:2], -1)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def winograd_conv(x: Packed, kernel: Kernel, levels: Levels) -> Packed:
+    """A float32 3x3 convolution of stride 1 and padding 1 on every level."""
+    return _to_cells(_input_spectrum(x, levels, kernel.shape[1]) @ _transform(_KERNEL, kernel), levels)
+
+
+def _forward(x: Packed, kernel: Kernel, levels: Levels) -> tuple[Packed, tuple[Packed, Kernel]]:
+    return winograd_conv(x, kernel, levels), (x, kernel)
+
+
+def _backward(levels: Levels, saved: tuple[Packed, Kernel], dy: Packed) -> tuple[Packed, Kernel]:
+    # dx is the convolution of dy with the reversed kernel, and dk is the gradient of <x, dx> in that
+    # kernel. So the two share dy's spectrum, and neither needs a scatter.
+    x, kernel = saved
+    groups = kernel.shape[1]
+    spectrum = _input_spectrum(dy, levels, groups)
+    dx = jnp.einsum("fgto,fgco->fgtc", spectrum, _transform(_KERNEL[:, ::-1], kernel))
+    tiles = _transform(_OUTPUT.T, read_windows(x, _tiles(levels), TILE, TILE, 0, groups))
+    dk = jnp.einsum("fgtc,fgto->fgco", tiles, spectrum)
+    return _to_cells(dx, levels), _transform(_KERNEL[:, ::-1].T, dk)
+
+
+winograd_conv.defvjp(_forward, _backward)

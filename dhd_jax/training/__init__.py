@@ -1,0 +1,1 @@
+"""One training loop for every model, and the run folder that it fills."""
