@@ -1,0 +1,85 @@
+"""Turns a preset, a config file and overrides into a checked `Config`."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from dhd_jax.config import PRESETS, Config
+from dhd_jax.console import say
+from dhd_jax.errors import InputError
+from dhd_jax.files import read_mapping
+
+FORMAT = 1
+"""The version of everything that a run stores."""
+
+_FIELDS = {field.name: field for field in fields(Config)}
+
+
+def make_config(preset: str | None = None, file: str | Path | None = None, **overrides: Any) -> Config:
+    """A preset, changed by a JSON, YAML or TOML file and then by `overrides`.
+
+    With no preset here or under `preset` in the file, one is chosen to suit the device.
+    """
+    stored = read_mapping(Path(file)) if file else {}
+    require_known_format(stored.pop("format", FORMAT), file)
+    named = stored.pop("preset", None)
+    changes = _checked(stored, f"{file}: ") | _checked(overrides, "")
+    if "steps" in changes:
+        changes.setdefault("teacher_steps", changes["steps"])
+    preset = preset or named or ("paper" if changes.keys() == _FIELDS.keys() else _suited_preset())
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
+    config = replace(PRESETS[preset], **changes)
+    _check_combination(config)
+    return config
+
+
+def read_config(path: Path) -> Config:
+    """A run's resolved config. Settings that its version did not have take their defaults."""
+    return make_config("paper", path)
+
+
+def require_known_format(version: object, source: object) -> None:
+    if version != FORMAT:
+        raise InputError(f"{source}: has format {version!r}, and this version reads format {FORMAT}; upgrade dhd_jax")
+
+
+def _suited_preset() -> str:
+    import jax
+
+    preset = "small" if jax.default_backend() == "cpu" else "paper"
+    say(f"No preset given: using '{preset}', which suits this {jax.default_backend().upper()}.")
+    return preset
+
+
+def _checked(values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    checked = {}
+    for key, given in values.items():
+        name = str(key).replace("-", "_")
+        if name not in _FIELDS:
+            close = difflib.get_close_matches(name, _FIELDS, 1)
+            raise InputError(f"{where}unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        kind, (low, high) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
+        try:
+            value = msgspec.convert(str(given) if isinstance(given, Path) else given, kind, strict=False)
+        except msgspec.ValidationError as error:
+            choices = f"; choose from {', '.join(get_args(kind))}" if get_args(kind) else ""
+            raise InputError(f"{where}{name}: {error}{choices}") from error
+        if low is not None and not (math.isfinite(value) and low <= value <= high):
+            raise InputError(f"{where}{name} must be from {low} to {high}, not {value}")
+        checked[name] = value
+    return checked
+
+
+def _check_combination(config: Config) -> None:
+    if config.width % 8:
+        raise InputError(f"width must be a multiple of 8, not {config.width}")
+    if config.deform_layers > config.tower_depth:
+        raise InputError(f"deform_layers ({config.deform_layers}) cannot exceed tower_depth ({config.tower_depth})")
+    if config.short_side > config.long_side:
+        raise InputError(f"short_side ({config.short_side}) cannot exceed long_side ({config.long_side})")
