@@ -1,0 +1,47 @@
+"""Scores a trained network on frames of a data set."""
+
+import numpy as np
+
+from dhd_jax.console import progress_bar, say
+from dhd_jax.data.dataset import Category, Frame, Kind
+from dhd_jax.data.encoding import cached_encoding
+from dhd_jax.data.images import read_rgb
+from dhd_jax.data.prefetch import prefetch
+from dhd_jax.errors import InputError, some_of
+from dhd_jax.evaluation.average_precision import Scorer, Scores
+from dhd_jax.inference.detector import BATCH, Detector, Prepared
+from dhd_jax.inference.stored import Trained
+from dhd_jax.models.detectors import Teacher
+
+
+def has_objects(frames: list[Frame]) -> bool:
+    return any((frame.kinds == Kind.OBJECT).any() for frame in frames)
+
+
+def score(trained: Trained, frames: list[Frame], classes: list[Category]) -> Scores:
+    """Classes are matched by name. A teacher reads depth, and is scored on the frames that have it."""
+    detector, reads_depth = Detector(trained), isinstance(trained.model, Teacher)
+    names = [category.name for category in trained.classes]
+    relabel = np.array([names.index(category.name) if category.name in names else -1 for category in classes], int)
+    frames = [frame for frame in frames if frame.depth or not reads_depth]
+    present = {label for frame in frames for label in frame.labels[frame.kinds == Kind.OBJECT].tolist()}
+    unknown = [classes[label].name for label in sorted(present) if relabel[label] < 0]
+    if len(unknown) == len(present):
+        raise InputError(f"nothing to score: these frames have no {'depth with a ' * reads_depth}box of the run's classes ({some_of(names)})")
+    if unknown:
+        say(f"Not scored, because the run does not know them: {some_of(unknown, 20)}")
+
+    def load(frame: Frame) -> Prepared:
+        image = cached_encoding(frame, trained.model.config.encoding) if reads_depth else read_rgb(frame.image)
+        return detector.prepare(image or read_rgb(np.zeros((1, 1), np.uint8)), frame.size)
+
+    scorer = Scorer(names)
+    with progress_bar() as bar:
+        task = bar.add_task("scoring", total=len(frames), status="")
+        for index, found in detector.stream(enumerate(prefetch(load, frames, 2 * BATCH)), min_score=0):
+            frame = frames[index]
+            labels = relabel[frame.labels]
+            truth = frame.boxes[labels >= 0], labels[labels >= 0], frame.kinds[labels >= 0]
+            scorer.add(index, (found.boxes, found.scores, found.labels), truth)
+            bar.advance(task)
+    return scorer.scores()
