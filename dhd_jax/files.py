@@ -1,5 +1,6 @@
 """Reading small files within limits, and writing files so that a crash never leaves half of one."""
 
+import hashlib
 import json
 import os
 import tomllib
@@ -27,6 +28,11 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
+def file_digest(path: Path, algorithm: str = "sha256") -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).digest()
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 file, with or without a byte-order mark."""
     try:
@@ -48,7 +54,9 @@ def read_mapping(path: Path) -> dict[str, Any]:
     """A JSON, TOML or YAML file of names and values."""
     text = read_text(path)
     try:
-        value = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower(), _first_yaml_document)(text)
+        value = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower(), _first_yaml_document)(
+            text
+        )
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
     if not isinstance(value, dict):
@@ -57,14 +65,15 @@ def read_mapping(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write, which takes the place of `path` once it is whole and on the disk."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a path to write, which takes the place of `path` once it is whole and, if `durable`, on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error

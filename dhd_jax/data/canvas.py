@@ -35,7 +35,9 @@ class Placement(NamedTuple):
     def boxes(self, boxes: Float[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:
         """Where boxes land, which may be off the canvas."""
         x1, y1, x2, y2 = (boxes * self.scale + np.array([self.corner * 2], np.float32)).T
-        return np.stack([self.canvas[0] - x2, y1, self.canvas[0] - x1, y2] if self.mirrored else [x1, y1, x2, y2], axis=1)
+        return np.stack(
+            [self.canvas[0] - x2, y1, self.canvas[0] - x1, y2] if self.mirrored else [x1, y1, x2, y2], axis=1
+        )
 
 
 def is_portrait(size: Size) -> bool:
@@ -44,7 +46,9 @@ def is_portrait(size: Size) -> bool:
 
 def fit(size: Size, config: Config, portrait: bool, zoom: float = 1.0) -> Placement:
     """Scales `size` to fit the config's two sides, keeping its shape, and then by `zoom`."""
-    width, height = (config.short_side, config.long_side) if portrait else (config.long_side, config.short_side)
+    width, height = (
+        (config.short_side, config.long_side) if portrait else (config.long_side, config.short_side)
+    )
     scale = zoom * min(width / size[0], height / size[1])
     canvas = width + -width % _MULTIPLE, height + -height % _MULTIPLE
     return Placement(size, canvas, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))

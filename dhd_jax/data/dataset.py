@@ -1,6 +1,8 @@
 """A data set in memory, whatever format it came from: paths and boxes, but no pixels."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -75,6 +77,11 @@ class Dataset:
         return Division(*hold_out(self.splits[source]), HELD_OUT)
 
 
+def count_boxes(frames: Iterable[Frame]) -> Counter[int]:
+    """Boxes by label, less the ignored ones."""
+    return Counter(label for frame in frames for label in frame.labels[frame.kinds == Kind.OBJECT].tolist())
+
+
 def natural_order(path: Path) -> list[str]:
     """A sort key under which frame2 comes before frame10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
@@ -86,4 +93,6 @@ def hold_out(frames: list[Frame]) -> tuple[list[Frame], list[Frame]]:
     runs = min(HELD_OUT_RUNS, max(count // 10, 1))
     ends = [len(frames) * (run + 1) // runs for run in range(runs)]
     held = {index for end in ends for index in range(end - count // runs, end)}
-    return [frame for index, frame in enumerate(frames) if index not in held], [frames[index] for index in sorted(held)]
+    return [frame for index, frame in enumerate(frames) if index not in held], [
+        frames[index] for index in sorted(held)
+    ]

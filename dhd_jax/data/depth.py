@@ -30,7 +30,9 @@ def _mapped(path: Path) -> np.ndarray:
     if array.size > MAX_DEPTH_PIXELS:
         raise InputError(f"{path}: larger than the limit of {MAX_DEPTH_PIXELS // 10**6} megapixels")
     if array.ndim != 2 or not array.size or array.dtype.kind not in "uif" or array.itemsize == 1:
-        raise InputError(f"{path}: depth must be one channel of 16 bits or more, not {array.shape} {array.dtype}")
+        raise InputError(
+            f"{path}: depth must be one channel of 16 bits or more, not {array.shape} {array.dtype}"
+        )
     return array
 
 
@@ -57,19 +59,28 @@ def _read_metres(path: Path, unit: float | None) -> np.ndarray:
         with opened(path, MAX_DEPTH_PIXELS) as image:
             counts = np.asarray(image)
     unit = unit or (1.0 if counts.dtype.kind == "f" else 0.001)
-    present = np.isfinite(counts) & (counts > 0) & (counts.astype(np.float64) != 65535)
+    present = np.isfinite(counts) & (counts > 0) & (counts != np.uint16(65535))
     return np.where(present, counts, 0).astype(np.float32) * np.float32(unit)
+
+
+def read_measured(path: Path, raw_path: Path | None, unit: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """`read_depth`, with the holes left as zeros."""
+    metres = _read_metres(path, unit)
+    valid = metres > 0
+    if raw_path:
+        raw = _read_metres(raw_path, unit)
+        if raw.shape != metres.shape:
+            raise InputError(
+                f"{raw_path}: raw depth is {raw.shape[::-1]} pixels, but {path} is {metres.shape[::-1]}"
+            )
+        valid &= raw > 0
+    return metres, valid
 
 
 def read_depth(path: Path, raw_path: Path | None = None, unit: float | None = None) -> Depth:
     """Reads depth at `unit` metres a count; by default integers are millimetres and floats are metres."""
-    metres = _read_metres(path, unit)
-    valid = present = metres > 0
-    if raw_path:
-        raw = _read_metres(raw_path, unit)
-        if raw.shape != metres.shape:
-            raise InputError(f"{raw_path}: raw depth is {raw.shape[::-1]} pixels, but {path} is {metres.shape[::-1]}")
-        valid = present & (raw > 0)
+    metres, valid = read_measured(path, raw_path, unit)
+    present = metres > 0
     if present.any() and not present.all():
         from scipy.ndimage import distance_transform_edt  # Slow to import, and in-painted depth does without.
 

@@ -12,13 +12,9 @@ from dhd_jax.data import depth
 from dhd_jax.data.dataset import Frame
 from dhd_jax.data.images import read_rgb
 from dhd_jax.errors import InputError
-from dhd_jax.files import read_bytes, replacing
+from dhd_jax.files import file_digest, replacing
 from dhd_jax.geometry.encode import encode_depth
 from dhd_jax.runtime import cache_folder
-
-
-def file_digest(path: Path) -> bytes:
-    return hashlib.sha256(read_bytes(path, 2**31)).digest()
 
 
 @cache
@@ -33,7 +29,9 @@ def encode_frame(frame: Frame, encoding: str) -> Image.Image | None:
     if frame.depth is None:
         return None
     if encoding == "hha" and frame.camera is None:
-        raise InputError(f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief")
+        raise InputError(
+            f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief"
+        )
     metres, valid = depth.read_depth(frame.depth, frame.raw_depth, frame.depth_unit)
     if not valid.any():
         return None
@@ -45,12 +43,14 @@ def cached_encoding(frame: Frame, encoding: str) -> Image.Image | None:
     if frame.depth is None:
         return None
     files = b"".join(file_digest(path) for path in (frame.depth, frame.raw_depth) if path)
-    key = hashlib.sha256(_encoder_digest() + files + repr((encoding, frame.camera, frame.depth_unit)).encode()).hexdigest()
+    key = hashlib.sha256(
+        _encoder_digest() + files + repr((encoding, frame.camera, frame.depth_unit)).encode()
+    ).hexdigest()
     path = cache_folder() / "depth" / key[:2] / f"{key[2:]}.png"
     with suppress(InputError):  # Absent or damaged.
         return read_rgb(path)
     image = encode_frame(frame, encoding)
     if image is not None:
-        with replacing(path) as partial:
+        with replacing(path, durable=False) as partial:
             image.save(partial, "PNG", compress_level=1)
     return image

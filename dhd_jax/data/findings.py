@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from dhd_jax.console import say
 from dhd_jax.errors import InputError
 
 
@@ -23,7 +24,14 @@ class Findings:
         except InputError as error:
             self.errors.append(str(error))
 
-    def raise_errors(self) -> None:
+    def announce(self) -> None:
+        """Raises the first error, or else prints the notes and the first warnings."""
         if errors := list(dict.fromkeys(self.errors)):
             more = f" (and {len(errors) - 1} more; `dhd check` lists them all)" if len(errors) > 1 else ""
             raise InputError(errors[0] + more)
+        for warning in self.warnings[:10]:
+            say(f"warning: {warning}")
+        if len(self.warnings) > 10:
+            say(f"... and {len(self.warnings) - 10} more warnings, which `dhd check` lists")
+        for note in self.notes:
+            say(f"note: {note}")

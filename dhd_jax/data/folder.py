@@ -31,9 +31,13 @@ def open_dataset(root: Path, findings: Findings, *, with_depth: bool = True) -> 
         raise InputError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
     root = root.resolve()
     finder = Finder(root)
-    found = next(((name, listing) for name, read in READERS.items() if (listing := read(root, finder, findings))), None)
+    found = next(
+        ((name, listing) for name, read in READERS.items() if (listing := read(root, finder, findings))), None
+    )
     if found is None:
-        raise InputError(f"{root}: no annotations found: expected annotations/*.json (COCO), *.xml (VOC) or a YOLO data.yaml")
+        raise InputError(
+            f"{root}: no annotations found: expected annotations/*.json (COCO), *.xml (VOC) or a YOLO data.yaml"
+        )
     format_, listing = found
     builder = _FrameBuilder(finder, findings, [category.name for category in listing.classes], with_depth)
     splits = {name: builder.frames(entries) for name, entries in listing.splits.items()}
@@ -41,10 +45,14 @@ def open_dataset(root: Path, findings: Findings, *, with_depth: bool = True) -> 
     if not splits:
         findings.errors.append(f"{root}: holds no usable image")
     if builder.clipped:
-        findings.warnings.append(f"boxes reach outside {len(builder.clipped)} images, and are clipped: {some_of(builder.clipped)}")
+        findings.warnings.append(
+            f"boxes reach outside {len(builder.clipped)} images, and are clipped: {some_of(builder.clipped)}"
+        )
     pairs = {(frame.depth, frame.image) for frames in splits.values() for frame in frames if frame.depth}
     if shared := sorted(depth for depth, count in Counter(depth for depth, _ in pairs).items() if count > 1):
-        findings.errors.append(f"{some_of(shared)}: several images have this stem; give each folder of images its own depth")
+        findings.errors.append(
+            f"{some_of(shared)}: several images have this stem; give each folder of images its own depth"
+        )
     return Dataset(root, format_, listing.classes, splits)
 
 
@@ -61,7 +69,9 @@ class _FrameBuilder:
             with self.findings.collecting():
                 image = self.finder.file(entry.image)
                 if image is None:
-                    raise InputError(f"{entry.image}: no such image, though it is listed for {entry.source.name}")
+                    raise InputError(
+                        f"{entry.image}: no such image, though it is listed for {entry.source.name}"
+                    )
                 size, orientation = read_header(image)
                 depth = {}
                 if self.with_depth:
@@ -75,23 +85,33 @@ class _FrameBuilder:
         if len(entry.boxes) > MAX_BOXES:
             raise InputError(f"{where} has {len(entry.boxes)} boxes, and the limit is {MAX_BOXES}")
         extent = np.array(size * 2)
-        boxes = np.array([box.corners for box in entry.boxes]).reshape(-1, 4) * (extent[None] if entry.relative else 1)
+        boxes = np.array([box.corners for box in entry.boxes]).reshape(-1, 4) * (
+            extent[None] if entry.relative else 1
+        )
         if not np.isfinite(boxes).all():
             raise InputError(f"{where} has a box whose coordinates are not finite")
         if all(entry.size) and entry.size != size:
             if orientation not in (5, 6, 7, 8) or entry.size != size[::-1]:
-                raise InputError(f"{where} is annotated at {entry.size[0]:g}x{entry.size[1]:g} pixels, but is {size[0]}x{size[1]}")
+                raise InputError(
+                    f"{where} is annotated at {entry.size[0]:g}x{entry.size[1]:g} pixels, but is {size[0]}x{size[1]}"
+                )
             boxes = _turned_upright(boxes, size, orientation)
         inside = boxes.clip(0, extent)
         kept = (inside[:, 2:] > inside[:, :2]).all(axis=1)
         for index in np.flatnonzero(~kept):
             cause = "outside the image" if (boxes[index, 2:] > boxes[index, :2]).all() else "empty"
             corners = ", ".join(f"{value:g}" for value in boxes[index])
-            self.findings.warnings.append(f"{where}: the {entry.boxes[index].name} at ({corners}) is {cause}, and is left out")
+            self.findings.warnings.append(
+                f"{where}: the {entry.boxes[index].name} at ({corners}) is {cause}, and is left out"
+            )
         if (np.abs(inside - boxes)[kept] > 1.5).any():
             self.clipped.append(entry.image.name)
         labels = np.array([self.labels[box.name] for box in entry.boxes], np.int32)
-        return inside[kept].astype(np.float32), labels[kept], np.array([box.kind for box in entry.boxes], np.int8)[kept]
+        return (
+            inside[kept].astype(np.float32),
+            labels[kept],
+            np.array([box.kind for box in entry.boxes], np.int8)[kept],
+        )
 
     def _depth(self, image: Path, size: Size, entry: Entry) -> dict[str, Any]:
         depth, raw = (self.finder.companion(image, kind, DEPTH_SUFFIXES) for kind in ("depth", "raw_depth"))

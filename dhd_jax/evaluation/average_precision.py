@@ -15,7 +15,9 @@ _ELEVEN_POINTS = np.arange(11) / 10  # Not linspace, whose 0.3 lies just above a
 _COCO_POINTS = np.linspace(0, 1, 101)  # As pycocotools has them.
 
 
-def average_precision(outcomes: Int[np.ndarray, " detections"], objects: int, points: np.ndarray | None = None) -> float:
+def average_precision(
+    outcomes: Int[np.ndarray, " detections"], objects: int, points: np.ndarray | None = None
+) -> float:
     """For outcomes in order of score: the mean interpolated precision at some recalls, or else its integral."""
     hits = np.cumsum(outcomes[outcomes != IGNORED] == HIT)
     recall = hits / objects
@@ -46,7 +48,9 @@ class Scores:
             "metric": metric,
             "means": {name: self.mean(name) for name in METRICS},
             "images": self.images,
-            "classes": {name: {"boxes": self.objects[name], **scores} for name, scores in self.by_class.items()},
+            "classes": {
+                name: {"boxes": self.objects[name], **scores} for name, scores in self.by_class.items()
+            },
             "classes_without_boxes": self.absent,
         }
 
@@ -70,7 +74,11 @@ class Scorer:
         boxes, scores, labels = (values[order] for values in found)
         _, true_labels, kinds = truth
         overlap = overlaps(boxes, labels, *truth)
-        self._images[image] = scores, labels, np.column_stack([match_voc(overlap, kinds), match_coco(overlap, kinds)])
+        self._images[image] = (
+            scores,
+            labels,
+            np.column_stack([match_voc(overlap, kinds), match_coco(overlap, kinds)]),
+        )
         self._objects += np.bincount(true_labels[kinds == Kind.OBJECT], minlength=len(self.names))
 
     def scores(self) -> Scores:
@@ -82,6 +90,13 @@ class Scorer:
         for label in np.flatnonzero(self._objects):
             (voc, *coco), objects = outcomes[labels == label].T, self._objects[label]
             by_threshold = [average_precision(column, objects, _COCO_POINTS) for column in coco]
-            values = average_precision(voc, objects), average_precision(voc, objects, _ELEVEN_POINTS), by_threshold[0], np.mean(by_threshold)
-            by_class[self.names[label]] = {metric: 100 * float(value) for metric, value in zip(METRICS, values, strict=True)}
+            values = (
+                average_precision(voc, objects),
+                average_precision(voc, objects, _ELEVEN_POINTS),
+                by_threshold[0],
+                np.mean(by_threshold),
+            )
+            by_class[self.names[label]] = {
+                metric: 100 * float(value) for metric, value in zip(METRICS, values, strict=True)
+            }
         return Scores(len(images), dict(zip(self.names, self._objects.tolist(), strict=True)), by_class)

@@ -23,7 +23,10 @@ def _moments(x: Map, radius: int, stride: int, axis: int, count: int) -> list[Ma
         d: lax.slice_in_dim(padded, radius + d, radius + d + x.shape[axis], stride, axis)
         for d in range(-radius, radius + 1)
     }
-    return [sum((d**power * part for d, part in shifted.items() if d), shifted[0] * 0**power) for power in range(count)]
+    return [
+        sum((d**power * part for d, part in shifted.items() if d), shifted[0] * 0**power)
+        for power in range(count)
+    ]
 
 
 def surface_normals(
@@ -35,8 +38,13 @@ def surface_normals(
     pixel offsets within the window. Fitting against the rays themselves needs float64.
     """
     inverse = 1 / jnp.where(depth > 0, depth, jnp.inf)
-    down = [_moments(x, radius, stride, 0, count) for x, count in ((valid.astype(jnp.float32), 3), (jnp.where(valid, inverse, 0), 2))]
-    (n, u, uu), (v, uv), (vv,) = (_moments(x, radius, stride, 1, 3 - power) for power, x in enumerate(down[0]))
+    down = [
+        _moments(x, radius, stride, 0, count)
+        for x, count in ((valid.astype(jnp.float32), 3), (jnp.where(valid, inverse, 0), 2))
+    ]
+    (n, u, uu), (v, uv), (vv,) = (
+        _moments(x, radius, stride, 1, 3 - power) for power, x in enumerate(down[0])
+    )
     (w, wu), (wv,) = (_moments(x, radius, stride, 1, 2 - power) for power, x in enumerate(down[1]))
     centre = inverse[::stride, ::stride]
     w, wu, wv = w - centre * n, wu - centre * u, wv - centre * v

@@ -85,7 +85,9 @@ class Detector:
         placement = fit(size, self.model.config, is_portrait(size))
         return placement.pixels(image), placement
 
-    def stream(self, inputs: Iterable[tuple[Tag, Prepared]], min_score: float) -> Iterator[tuple[Tag, Detections]]:
+    def stream(
+        self, inputs: Iterable[tuple[Tag, Prepared]], min_score: float
+    ) -> Iterator[tuple[Tag, Detections]]:
         """Detects in any number of tagged images in flat memory. Results may come in another order."""
         running: Iterable[tuple[Tag, Detections]] = ()
         for batch, size in _batches(inputs):
@@ -100,11 +102,20 @@ class Detector:
             running = self._results(batch, decoded, min_score)
         yield from running
 
-    def _results(self, batch: list[tuple[Tag, Prepared]], decoded: Decoded, min_score: float) -> Iterator[tuple[Tag, Detections]]:
-        for (tag, (_, placement)), boxes, scores, labels in zip(batch, *jax.device_get(decoded), strict=False):
+    def _results(
+        self, batch: list[tuple[Tag, Prepared]], decoded: Decoded, min_score: float
+    ) -> Iterator[tuple[Tag, Detections]]:
+        for (tag, (_, placement)), boxes, scores, labels in zip(
+            batch, *jax.device_get(decoded), strict=False
+        ):
             kept = (scores > 0) & (scores >= min_score)
             boxes = (boxes[kept] / placement.scale).clip(0, np.array(placement.size * 2, np.float32))
-            yield tag, Detections(boxes, scores[kept], labels[kept], self._ids[labels[kept]], self._names[labels[kept]])
+            yield (
+                tag,
+                Detections(
+                    boxes, scores[kept], labels[kept], self._ids[labels[kept]], self._names[labels[kept]]
+                ),
+            )
 
 
 def _batches(inputs: Iterable[tuple[Tag, Prepared]]) -> Iterator[tuple[list[tuple[Tag, Prepared]], int]]:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import safetensors
@@ -12,13 +12,14 @@ import safetensors.numpy
 from dhd_jax.config import Config
 from dhd_jax.data.dataset import Category
 from dhd_jax.errors import InputError
-from dhd_jax.files import replacing, write_json
+from dhd_jax.files import read_mapping, replacing, write_json
 from dhd_jax.models.detectors import FCOS, RGB_DETECTORS, Teacher
 from dhd_jax.models.parameters import Params
 from dhd_jax.settings import FORMAT, read_config, require_known_format
 
 Role = Literal["teacher", "student"]
 CONFIG = "config.json"
+RECORD = "run.json"
 
 
 class Trained(NamedTuple):
@@ -39,6 +40,14 @@ def save_config(run: Path, config: Config) -> None:
     write_json(run / CONFIG, {"format": FORMAT, **asdict(config)})
 
 
+def read_record(run: Path) -> dict[str, Any]:
+    record = read_mapping(run / RECORD)
+    if "inputs" not in record:
+        raise InputError(f"{run / RECORD}: not written by dhd train")
+    require_known_format(record.get("format"), run / RECORD)
+    return record
+
+
 def save_weights(run: Path, role: Role, params: Params, classes: list[Category]) -> None:
     # One metadata key, because safetensors writes several in no fixed order.
     header = json.dumps({"format": FORMAT, "classes": [category._asdict() for category in classes]})
@@ -53,7 +62,9 @@ def load_trained(run: Path, role: Role = "student") -> Trained:
     config, path = read_config(run / CONFIG), weights_path(run, role)
     if not path.is_file():
         expected = role == "student" or config.needs_teacher
-        raise InputError(f"{path}: missing; {'repeat the train command to finish the run' if expected else 'this run has no teacher'}")
+        raise InputError(
+            f"{path}: missing; {'repeat the train command to finish the run' if expected else 'this run has no teacher'}"
+        )
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["dhd_jax"])

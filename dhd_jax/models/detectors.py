@@ -43,7 +43,9 @@ class FCOS(nn.Module):
     @nn.compact
     def __call__(self, images: Images) -> Outputs:
         config = self.config
-        x = ((images.astype(jnp.float32) - _IMAGENET_MEAN) / _IMAGENET_STD).astype(compute_dtype(config.precision))
+        x = ((images.astype(jnp.float32) - _IMAGENET_MEAN) / _IMAGENET_STD).astype(
+            compute_dtype(config.precision)
+        )
         stages = ResNet(ARCHITECTURES[config.backbone], config.pretrained, config.remat, name="backbone")(x)
         return self.head(*FPN(config.width, config.levels, name="fpn")(stages))
 

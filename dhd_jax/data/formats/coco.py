@@ -60,20 +60,32 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
                 raise InputError(f"{path}: not COCO annotations: {error}") from error
             for category in _classes(coco):  # Files are matched by name, and train's ids win.
                 taken = {known.id for known in classes.values()}
-                classes.setdefault(category.name, category._replace(id=max(taken) + 1) if category.id in taken else category)
+                classes.setdefault(
+                    category.name, category._replace(id=max(taken) + 1) if category.id in taken else category
+                )
             folder = _image_folder(root, path, label, coco, finder)
             name = split_name(label)
             if name in splits:
-                raise InputError(f"{path}: a second annotation file for the {name} split; move one of them away")
+                raise InputError(
+                    f"{path}: a second annotation file for the {name} split; move one of them away"
+                )
             splits[name] = _entries(coco, path, folder, findings)
     return Listing(list(classes.values()), splits)
 
 
 def _files(root: Path) -> list[tuple[str, Path]]:
     """Each annotation file, with what it calls its split."""
-    if listed := [path for path in root.glob("[Aa]nnotations/*.[Jj][Ss][Oo][Nn]") if not path.name.startswith(_OTHER_TASKS)]:
+    if listed := [
+        path
+        for path in root.glob("[Aa]nnotations/*.[Jj][Ss][Oo][Nn]")
+        if not path.name.startswith(_OTHER_TASKS)
+    ]:
         return [(path.stem.removeprefix("instances_"), path) for path in sorted(listed)]
-    beside = [*root.glob("*/_annotations.coco.json"), *root.glob("_annotations.coco.json"), *root.glob("annotations.json")]
+    beside = [
+        *root.glob("*/_annotations.coco.json"),
+        *root.glob("_annotations.coco.json"),
+        *root.glob("annotations.json"),
+    ]
     return [("train" if path.parent == root else path.parent.name, path) for path in sorted(beside)]
 
 
@@ -90,26 +102,45 @@ def _path(folder: Path, image: _Image) -> Path:
 
 
 def _image_folder(root: Path, path: Path, label: str, coco: _File, finder: Finder) -> Path:
-    folders = [root / "images" / label, root / label / "images", root / label, root / "images", path.parent, root]
-    found = {folder: sum(bool(finder.file(_path(folder, image))) for image in coco.images[:100]) for folder in folders}
+    folders = [
+        root / "images" / label,
+        root / label / "images",
+        root / label,
+        root / "images",
+        path.parent,
+        root,
+    ]
+    found = {
+        folder: sum(bool(finder.file(_path(folder, image))) for image in coco.images[:100])
+        for folder in folders
+    }
     return max(found, key=lambda folder: (found[folder], folder == root / "images" and not found[folder]))
 
 
 def _entries(coco: _File, path: Path, folder: Path, findings: Findings) -> list[Entry]:
-    for kind, ids in ("image", [str(i.id) for i in coco.images]), ("category", [str(c.id) for c in coco.categories]):
+    for kind, ids in (
+        ("image", [str(i.id) for i in coco.images]),
+        ("category", [str(c.id) for c in coco.categories]),
+    ):
         if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
             findings.errors.append(f"{path}: {kind} ids are used twice: {some_of(repeated)}")
     names = {category.id: str(category.name) for category in coco.categories}
     entries = {
-        str(image.id): Entry(_path(folder, image), path, size=(image.width, image.height), camera=image.camera)
+        str(image.id): Entry(
+            _path(folder, image), path, size=(image.width, image.height), camera=image.camera
+        )
         for image in coco.images
     }
     for annotation in coco.annotations:
         x, y, width, height = annotation.bbox
         if str(annotation.image_id) not in entries:
-            findings.errors.append(f"{path}: a box belongs to image {annotation.image_id}, which is not listed")
+            findings.errors.append(
+                f"{path}: a box belongs to image {annotation.image_id}, which is not listed"
+            )
         elif annotation.category_id not in names:
-            findings.errors.append(f"{path}: a box has category {annotation.category_id}, which is not listed")
+            findings.errors.append(
+                f"{path}: a box has category {annotation.category_id}, which is not listed"
+            )
         else:
             kind = Kind.CROWD if annotation.iscrowd else Kind(annotation.difficult or annotation.ignore)
             box = Box(names[annotation.category_id], (x, y, x + width, y + height), kind)

@@ -1,0 +1,3 @@
+from dhd_jax.cli.main import main
+
+main()

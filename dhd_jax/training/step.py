@@ -1,0 +1,53 @@
+"""One optimisation step, sharded over every device by pmap."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array, Int
+
+from dhd_jax.models.detectors import FCOS
+from dhd_jax.models.parameters import Params
+from dhd_jax.training.objectives import AXIS, Batch, Metrics, Objective
+
+
+class State(NamedTuple):
+    """All that training changes."""
+
+    params: Params
+    optimizer: optax.OptState
+    failures: Int[Array, ""]
+    """How many steps in a row were not finite, and so changed nothing."""
+
+
+class Fixed(NamedTuple):
+    """Weights that are read but never differentiated, and that the optimiser never sees."""
+
+    frozen: Params
+    teacher: Params
+
+
+def make_step(model: FCOS, objective: Objective, optimizer: optax.GradientTransformation) -> Callable:
+    """Returns `step(state, fixed, batch, stop) -> (state, metrics)`, with a leading device axis on all.
+
+    `stop` is summed into the metrics, so that every process learns at the same step that one wants to end.
+    """
+
+    def step(state: State, fixed: Fixed, batch: Batch, stop: Array) -> tuple[State, Metrics]:
+        def share_of_loss(params: Params) -> tuple[Array, Metrics]:
+            losses, watched = objective(model, params | fixed.frozen, fixed.teacher, batch)
+            loss = jnp.stack(list(losses.values())).sum()
+            return loss, {"loss": loss, **losses, **watched, "stop": stop}
+
+        grads, metrics = lax.psum(jax.grad(share_of_loss, has_aux=True)(state.params), AXIS)
+        norm = optax.tree.norm(grads)
+        finite = jnp.isfinite(metrics["loss"]) & jnp.isfinite(norm)
+        updates, moments = optimizer.update(grads, state.optimizer, state.params)
+        moved = State(optax.apply_updates(state.params, updates), moments, jnp.zeros_like(state.failures))
+        state = optax.tree.where(finite, moved, state._replace(failures=state.failures + 1))
+        return state, metrics | {"gradient_norm": norm, "failures": state.failures}
+
+    return jax.pmap(step, AXIS, donate_argnums=0)
