@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 DEFAULT_MIN_SCORE = 0.4
 
+Encoding = Literal["hha", "relief"]
 Backbone = Literal[
     "resnet10_slim", "resnet18", "resnet34", "resnet50", "resnet101", "resnext50_32x4d", "resnext101_32x8d"
 ]
@@ -24,9 +25,7 @@ class Config:
     seed: int = _setting(222, "seeds the weights, the order of frames and the augmentation", 0, 2**31 - 1)
 
     backbone: Backbone = _setting("resnext101_32x8d", "the backbone of both teacher and student")
-    weights: str = _setting(
-        "imagenet", "the backbone's start: imagenet, none, a hub name or a safetensors file"
-    )
+    weights: str = _setting("imagenet", "the backbone's start: imagenet, none, a hub name or a safetensors file")
     frozen_stages: int = _setting(2, "parts of a pretrained backbone that stay fixed, the stem first", 0, 5)
     width: int = _setting(256, "channels in the pyramid and the heads, a multiple of 8", 8, 1024)
     levels: int = _setting(5, "pyramid levels, from stride 8", 3, 5)
@@ -54,9 +53,7 @@ class Config:
     optimizer: Literal["sgd", "adamw"] = _setting("sgd", "SGD with momentum 0.9, or AdamW")
     learning_rate: float = _setting(1e-3, "the peak rate", 1e-12, 1e6)
     backbone_rate: float = _setting(1.0, "the backbone's rate, as a multiple of the peak rate", 0, 100)
-    schedule: Literal["step", "cosine"] = _setting(
-        "step", "a tenth of the rate from 80% on, or a cosine to 0"
-    )
+    schedule: Literal["step", "cosine"] = _setting("step", "a tenth of the rate from 80% on, or a cosine to 0")
     warmup: float = _setting(0.01, "the share of a stage over which the rate rises", 0, 0.8)
     weight_decay: float = _setting(5e-4, "the decay of kernels", 0, 1)
     clip_norm: float = _setting(0.0, "the greatest gradient norm; 0 for no limit", 0, 1e6)

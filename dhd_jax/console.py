@@ -1,10 +1,13 @@
 """Messages and progress bars, on standard error. Users' text is never read as markup."""
 
 import re
+from collections.abc import Iterable, Iterator, Sized
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+Item = TypeVar("Item")
 console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
@@ -32,3 +35,12 @@ def progress_bar() -> Progress:
         speed_estimate_period=120,
         transient=True,
     )
+
+
+def tracked(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yields `items` under a progress bar."""
+    with progress_bar() as bar:
+        task = bar.add_task(description, total=len(items) if isinstance(items, Sized) else total, status="")
+        for item in items:
+            yield item
+            bar.advance(task)

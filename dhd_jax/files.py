@@ -54,9 +54,7 @@ def read_mapping(path: Path) -> dict[str, Any]:
     """A JSON, TOML or YAML file of names and values."""
     text = read_text(path)
     try:
-        value = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower(), _first_yaml_document)(
-            text
-        )
+        value = {".json": json.loads, ".toml": tomllib.loads}.get(path.suffix.lower(), _first_yaml_document)(text)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: cannot be parsed: {' '.join(str(error).split())}") from error
     if not isinstance(value, dict):

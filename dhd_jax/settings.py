@@ -46,9 +46,7 @@ def read_config(path: Path) -> Config:
 
 def require_known_format(version: object, source: object) -> None:
     if version != FORMAT:
-        raise InputError(
-            f"{source}: has format {version!r}, and this version reads format {FORMAT}; upgrade dhd_jax"
-        )
+        raise InputError(f"{source}: has format {version!r}, and this version reads format {FORMAT}; upgrade dhd_jax")
 
 
 def _suited_preset() -> str:
@@ -65,9 +63,7 @@ def _checked(values: Mapping[str, Any], where: str) -> dict[str, Any]:
         name = str(key).replace("-", "_")
         if name not in _FIELDS:
             close = difflib.get_close_matches(name, _FIELDS, 1)
-            raise InputError(
-                f"{where}unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else "")
-            )
+            raise InputError(f"{where}unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
         kind, (low, high) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
         try:
             value = msgspec.convert(str(given) if isinstance(given, Path) else given, kind, strict=False)
@@ -84,8 +80,6 @@ def _check_combination(config: Config) -> None:
     if config.width % 8:
         raise InputError(f"width must be a multiple of 8, not {config.width}")
     if config.deform_layers > config.tower_depth:
-        raise InputError(
-            f"deform_layers ({config.deform_layers}) cannot exceed tower_depth ({config.tower_depth})"
-        )
+        raise InputError(f"deform_layers ({config.deform_layers}) cannot exceed tower_depth ({config.tower_depth})")
     if config.short_side > config.long_side:
         raise InputError(f"short_side ({config.short_side}) cannot exceed long_side ({config.long_side})")

@@ -8,9 +8,7 @@ SHEET_ROWS = 8
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="a COCO, VOC or YOLO folder")
-    parser.add_argument(
-        "--out", type=Path, metavar="PNG", help="draw some frames here, or in sheet.png in this folder"
-    )
+    parser.add_argument("--out", type=Path, metavar="PNG", help="draw some frames here, or in sheet.png in this folder")
 
 
 def run(arguments: Namespace) -> int:

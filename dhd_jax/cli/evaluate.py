@@ -11,15 +11,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_scoring_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--split", metavar="NAME", help="by default val, else test, else the frames not trained on"
-    )
+    parser.add_argument("--split", metavar="NAME", help="by default val, else test, else the frames not trained on")
     parser.add_argument(
         "--metric", choices=["area", "11point", "coco50", "coco"], default="area", help="which AP is the mAP"
     )
-    parser.add_argument(
-        "--network", choices=["student", "teacher"], default="student", help="the teacher reads depth"
-    )
+    parser.add_argument("--network", choices=["student", "teacher"], default="student", help="the teacher reads depth")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the scores here")
 
 

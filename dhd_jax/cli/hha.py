@@ -8,9 +8,7 @@ from dhd_jax.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("depth", type=Path, metavar="DEPTH", help="16-bit PNG, TIFF or .npy")
-    parser.add_argument(
-        "--camera", type=Path, required=True, metavar="FILE", help="camera.json, or ROS camera_info"
-    )
+    parser.add_argument("--camera", type=Path, required=True, metavar="FILE", help="camera.json, or ROS camera_info")
     parser.add_argument("--raw-depth", type=Path, metavar="FILE", help="the depth before in-painting")
     parser.add_argument("--out", type=Path, required=True, metavar="PNG")
 
@@ -36,7 +34,5 @@ def run(arguments: Namespace) -> None:
     require_plausible(float(np.median(metres[valid])), arguments.depth)
     encoded = encode_depth(metres, valid, camera)
     if (near := (encoded[..., 0] == 255).mean()) > 0.4:
-        say(
-            f"Note: {near:.0%} of this frame is nearer than 1.22 m, where HHA saturates. Training would use relief."
-        )
+        say(f"Note: {near:.0%} of this frame is nearer than 1.22 m, where HHA saturates. Training would use relief.")
     save_picture(Image.fromarray(encoded), arguments.out)

@@ -18,9 +18,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
 
 
-def run_program(
-    command: Callable[[argparse.Namespace], int | None], arguments: argparse.Namespace
-) -> NoReturn:
+def run_program(command: Callable[[argparse.Namespace], int | None], arguments: argparse.Namespace) -> NoReturn:
     """Exits with the command's status: 1 for bad input, and 128 + n after signal n."""
     from dhd_jax.console import say
     from dhd_jax.runtime import tune_process

@@ -15,13 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_training_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--preset", choices=PRESETS, help="by default, small on a CPU and paper on an accelerator"
-    )
+    parser.add_argument("--preset", choices=PRESETS, help="by default, small on a CPU and paper on an accelerator")
     parser.add_argument("--config", type=Path, metavar="FILE", help="settings in JSON, YAML or TOML")
-    parser.add_argument(
-        "--teacher", type=Path, metavar="RUN", help="use this run's teacher instead of training one"
-    )
+    parser.add_argument("--teacher", type=Path, metavar="RUN", help="use this run's teacher instead of training one")
     parser.add_argument("--init", type=Path, metavar="RUN", help="start the student from this run's")
     machines = parser.add_argument_group("several machines")
     machines.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
@@ -51,9 +47,7 @@ def configure(arguments: Namespace) -> Config:
         from dhd_jax.training.distributed import connect
 
         connect(*job)
-    given = {
-        field.name: getattr(arguments, field.name) for field in fields(Config) if field.name in arguments
-    }
+    given = {field.name: getattr(arguments, field.name) for field in fields(Config) if field.name in arguments}
     return make_config(arguments.preset, arguments.config, **given)
 
 

@@ -50,17 +50,13 @@ def register(pairs: Sequence[tuple[_EdgeMap, _EdgeMap]]) -> Registration:
     def spectrum(maps: np.ndarray) -> np.ndarray:
         return fft.rfft2(maps / (np.linalg.norm(maps, axis=(1, 2), keepdims=True) + 1e-3), padded)
 
-    def zooming(
-        length: int, zoom: float
-    ) -> np.ndarray:  # Linear interpolation about the middle, as a matrix.
+    def zooming(length: int, zoom: float) -> np.ndarray:  # Linear interpolation about the middle, as a matrix.
         position = np.arange(length) - (length - 1) / 2
         return (1 - np.abs(position[:, None] / zoom - position)).clip(0).astype(np.float32)
 
     target, shifts = spectrum(colour), np.arange(-_MAX_SHIFT, _MAX_SHIFT + 1)
     zoomed = (zooming(_SIZE[1], zoom) @ depth @ zooming(_SIZE[0], zoom).T for zoom in _ZOOMS)
-    correlation = np.stack(
-        [fft.irfft2((target * spectrum(maps).conj()).mean(axis=0), padded) for maps in zoomed]
-    )
+    correlation = np.stack([fft.irfft2((target * spectrum(maps).conj()).mean(axis=0), padded) for maps in zoomed])
     correlation = correlation[:, shifts][:, :, shifts]
     zoom, dy, dx = np.unravel_index(correlation.argmax(), correlation.shape)
     as_given = correlation[len(_ZOOMS) // 2, _MAX_SHIFT, _MAX_SHIFT]

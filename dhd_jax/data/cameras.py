@@ -10,13 +10,7 @@ from dhd_jax.errors import InputError
 from dhd_jax.geometry.camera import Camera, Size, same_shape
 
 CAMERA_SUFFIXES = (".json", ".yaml", ".yml")
-_ALIASES = {
-    "ppx": "cx",
-    "ppy": "cy",
-    "depth_scale": "depth_unit",
-    "image_width": "width",
-    "image_height": "height",
-}
+_ALIASES = {"ppx": "cx", "ppy": "cy", "depth_scale": "depth_unit", "image_width": "width", "image_height": "height"}
 _UNITS = {"mm": 0.001, "cm": 0.01, "m": 1.0}
 _Matrix = tuple[float, float, float, float, float, float, float, float, float]
 
@@ -38,9 +32,7 @@ def camera_fields(stated: Mapping[str, Any], source: object) -> dict[str, Any]:
     matrix = next((stated[name] for name in ("camera_matrix", "K", "k") if name in stated), None)
     try:
         if matrix is not None:
-            k = msgspec.convert(
-                matrix.get("data") if isinstance(matrix, dict) else matrix, _Matrix, strict=False
-            )
+            k = msgspec.convert(matrix.get("data") if isinstance(matrix, dict) else matrix, _Matrix, strict=False)
             values |= {"fx": k[0], "fy": k[4], "cx": k[2], "cy": k[5]}
         if isinstance(unit := values.get("depth_unit"), str) and unit[:1].isdigit():
             values["depth_unit"] = float(unit)  # YAML reads 1e-3 as text.
@@ -66,16 +58,10 @@ def make_camera(fields: Mapping[str, Any], size: Size, source: object) -> Camera
         raise InputError(f"{source}: the camera lacks {', '.join(missing)}")
     stated = fields.get("width", size[0]), fields.get("height", size[1])
     if not same_shape(stated, size):
-        raise InputError(
-            f"{source}: the camera is for {stated} pixels, which is not the shape of a {size} image"
-        )
-    if "width" not in fields and not (
-        0.3 < fields["cx"] / size[0] < 0.7 and 0.3 < fields["cy"] / size[1] < 0.7
-    ):
+        raise InputError(f"{source}: the camera is for {stated} pixels, which is not the shape of a {size} image")
+    if "width" not in fields and not (0.3 < fields["cx"] / size[0] < 0.7 and 0.3 < fields["cy"] / size[1] < 0.7):
         raise InputError(
             f"{source}: the principal point ({fields['cx']:g}, {fields['cy']:g}) is far from the middle of a "
             f"{size} image; add the width and height that the camera was calibrated at"
         )
-    return Camera(
-        fields["fx"], fields["fy"], fields["cx"], fields["cy"], stated, fields.get("gravity")
-    ).resized(size)
+    return Camera(fields["fx"], fields["fy"], fields["cx"], fields["cy"], stated, fields.get("gravity")).resized(size)

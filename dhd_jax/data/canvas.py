@@ -46,9 +46,7 @@ def is_portrait(size: Size) -> bool:
 
 def fit(size: Size, config: Config, portrait: bool, zoom: float = 1.0) -> Placement:
     """Scales `size` to fit the config's two sides, keeping its shape, and then by `zoom`."""
-    width, height = (
-        (config.short_side, config.long_side) if portrait else (config.long_side, config.short_side)
-    )
+    width, height = (config.short_side, config.long_side) if portrait else (config.long_side, config.short_side)
     scale = zoom * min(width / size[0], height / size[1])
     canvas = width + -width % _MULTIPLE, height + -height % _MULTIPLE
     return Placement(size, canvas, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))

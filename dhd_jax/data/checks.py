@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dhd_jax.console import progress_bar
+from dhd_jax.config import Encoding
+from dhd_jax.console import tracked
 from dhd_jax.data.dataset import Dataset, Frame, count_boxes
 from dhd_jax.data.depth import PLAUSIBLE_METRES, read_measured, require_plausible
 from dhd_jax.data.depth_checks import check_alignment, choose_encoding, evenly
@@ -18,7 +19,7 @@ from dhd_jax.files import file_digest
 
 
 class Checked(NamedTuple):
-    encoding: str | None
+    encoding: Encoding | None
     """The one that suits the depth; None if there is no usable depth."""
     sound: list[Frame]
     """The frames that were decoded whole."""
@@ -33,9 +34,7 @@ def check_dataset(dataset: Dataset, findings: Findings, decode_at_most: int | No
     leaked = _check_duplicates(dataset, findings)
     sample = evenly(frames, decode_at_most or len(frames))
     if len(sample) < len(frames):
-        findings.notes.append(
-            f"{len(sample)} of {len(frames)} frames were decoded; `dhd check` decodes them all"
-        )
+        findings.notes.append(f"{len(sample)} of {len(frames)} frames were decoded; `dhd check` decodes them all")
     sound, measured = _decode(sample, findings)
     if (with_depth := sum(frame.depth is not None for frame in frames)) and with_depth < len(frames):
         findings.notes.append(
@@ -99,14 +98,12 @@ def _decode(frames: list[Frame], findings: Findings) -> tuple[list[Frame], dict[
         return own.errors, values
 
     sound, measured = [], {}
-    with progress_bar() as bar:
-        task = bar.add_task("checking", total=len(frames), status="")
-        for frame, (errors, values) in zip(frames, prefetch(decode, frames), strict=True):
-            findings.errors += errors
-            bar.advance(task)
-            if not errors:
-                sound.append(frame)
-                measured |= {frame: values} if values else {}
+    for frame, (errors, values) in zip(tracked(frames, "checking"), prefetch(decode, frames), strict=True):
+        findings.errors += errors
+        if not errors:
+            sound.append(frame)
+            if values:
+                measured[frame] = values
     return sound, measured
 
 
@@ -115,14 +112,10 @@ def _check_values(measured: dict[Frame, tuple[float, float]], findings: Findings
     if not measured:
         return []
     holes = [share for _, share in measured.values()]
-    findings.notes.append(
-        f"holes take up {np.mean(holes):.1%} of the depth, and {max(holes):.1%} of the worst frame"
-    )
+    findings.notes.append(f"holes take up {np.mean(holes):.1%} of the depth, and {max(holes):.1%} of the worst frame")
     if blank := [frame.depth for frame, (median, _) in measured.items() if not median]:
         complaints = findings.errors if len(blank) == len(measured) else findings.warnings
-        complaints.append(
-            f"{len(blank)} depth maps hold no measurement, and count as absent: {some_of(blank)}"
-        )
+        complaints.append(f"{len(blank)} depth maps hold no measurement, and count as absent: {some_of(blank)}")
     low, high = PLAUSIBLE_METRES
     if odd := [frame for frame, (median, _) in measured.items() if median and not low <= median <= high]:
         with findings.collecting():

@@ -93,6 +93,4 @@ def hold_out(frames: list[Frame]) -> tuple[list[Frame], list[Frame]]:
     runs = min(HELD_OUT_RUNS, max(count // 10, 1))
     ends = [len(frames) * (run + 1) // runs for run in range(runs)]
     held = {index for end in ends for index in range(end - count // runs, end)}
-    return [frame for index, frame in enumerate(frames) if index not in held], [
-        frames[index] for index in sorted(held)
-    ]
+    return [frame for index, frame in enumerate(frames) if index not in held], [frames[index] for index in sorted(held)]

@@ -30,9 +30,7 @@ def _mapped(path: Path) -> np.ndarray:
     if array.size > MAX_DEPTH_PIXELS:
         raise InputError(f"{path}: larger than the limit of {MAX_DEPTH_PIXELS // 10**6} megapixels")
     if array.ndim != 2 or not array.size or array.dtype.kind not in "uif" or array.itemsize == 1:
-        raise InputError(
-            f"{path}: depth must be one channel of 16 bits or more, not {array.shape} {array.dtype}"
-        )
+        raise InputError(f"{path}: depth must be one channel of 16 bits or more, not {array.shape} {array.dtype}")
     return array
 
 
@@ -70,9 +68,7 @@ def read_measured(path: Path, raw_path: Path | None, unit: float | None) -> tupl
     if raw_path:
         raw = _read_metres(raw_path, unit)
         if raw.shape != metres.shape:
-            raise InputError(
-                f"{raw_path}: raw depth is {raw.shape[::-1]} pixels, but {path} is {metres.shape[::-1]}"
-            )
+            raise InputError(f"{raw_path}: raw depth is {raw.shape[::-1]} pixels, but {path} is {metres.shape[::-1]}")
         valid &= raw > 0
     return metres, valid
 

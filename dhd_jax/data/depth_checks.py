@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from dhd_jax.config import Encoding
 from dhd_jax.data.alignment import edge_maps, register
 from dhd_jax.data.dataset import Frame
 from dhd_jax.data.depth import Depth, read_depth
@@ -36,25 +37,23 @@ def check_alignment(frames: list[Frame], findings: Findings) -> None:
     for frame in frames:
         by_camera[frame.size, frame.camera and round(frame.camera.fx)].append(frame)
     for group in sorted(by_camera.values(), key=len, reverse=True)[:8]:
-        pairs = prefetch(
-            lambda frame: edge_maps(read_rgb(frame.image), _depth(frame).metres), evenly(group, SAMPLE)
-        )
+        pairs = prefetch(lambda frame: edge_maps(read_rgb(frame.image), _depth(frame).metres), evenly(group, SAMPLE))
         found = register(list(pairs))
         if found.misaligned:
             findings.errors.append(
-                f"{group[0].depth}: depth from this camera is not aligned to colour: its edges match best when zoomed by "
-                f"{found.zoom:.2f} and moved by ({found.shift[0]:+.0%}, {found.shift[1]:+.0%}) of the image, as with a sensor "
+                f"{group[0].depth}: depth from this camera is not aligned to colour: its edges match best "
+                "when zoomed by "
+                f"{found.zoom:.2f} and moved by ({found.shift[0]:+.0%}, {found.shift[1]:+.0%}) of the "
+                "image, as with a sensor "
                 "of another field of view or position; register depth to the colour camera"
             )
 
 
-def choose_encoding(frames: list[Frame], findings: Findings) -> str:
+def choose_encoding(frames: list[Frame], findings: Findings) -> Encoding:
     """HHA where its assumptions hold, and otherwise relief. The choice and its cause are noted."""
     cause = _against_hha(frames, findings)
     findings.notes.append(
-        f"the relief encoding suits this depth, and HHA does not: {cause}"
-        if cause
-        else "HHA suits this depth"
+        f"the relief encoding suits this depth, and HHA does not: {cause}" if cause else "HHA suits this depth"
     )
     return "relief" if cause else "hha"
 

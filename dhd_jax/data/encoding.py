@@ -29,9 +29,7 @@ def encode_frame(frame: Frame, encoding: str) -> Image.Image | None:
     if frame.depth is None:
         return None
     if encoding == "hha" and frame.camera is None:
-        raise InputError(
-            f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief"
-        )
+        raise InputError(f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief")
     metres, valid = depth.read_depth(frame.depth, frame.raw_depth, frame.depth_unit)
     if not valid.any():
         return None

@@ -26,9 +26,7 @@ def walk(folder: Path, suffixes: tuple[str, ...], skip: tuple[str, ...] = ()) ->
             folders.clear()
             continue
         seen.add(base.resolve())
-        folders[:] = sorted(
-            name for name in folders if name[0] != "." and name.lower() not in ("__macosx", *skip)
-        )
+        folders[:] = sorted(name for name in folders if name[0] != "." and name.lower() not in ("__macosx", *skip))
         found += [base / name for name in names if name[0] != "." and name.lower().endswith(suffixes)]
     return sorted(found, key=natural_order)
 
@@ -37,9 +35,7 @@ def photos_in(folder: Path) -> list[Path]:
     """The images under a folder, less the depth maps beside them."""
     images = walk(folder, IMAGE_SUFFIXES, _DEPTH_FOLDERS)
     stems = {(image.parent, image.stem) for image in images}
-    return [
-        i for i in images if not (i.stem.endswith("_depth") and (i.parent, i.stem[: -len("_depth")]) in stems)
-    ]
+    return [i for i in images if not (i.stem.endswith("_depth") and (i.parent, i.stem[: -len("_depth")]) in stems)]
 
 
 class Finder:
@@ -74,9 +70,7 @@ class Finder:
 
     def ancestors(self, folder: Path) -> Iterator[Path]:
         """`folder` and those above it, up to the data set's root."""
-        yield from (
-            path for path in (folder, *folder.parents) if path.is_relative_to(self.root) and path != self.root
-        )
+        yield from (path for path in (folder, *folder.parents) if path.is_relative_to(self.root) and path != self.root)
         yield self.root
 
     def companion(self, image: Path, kind: str, suffixes: tuple[str, ...]) -> Path | None:
@@ -87,9 +81,7 @@ class Finder:
             for above in self.ancestors(folder):
                 below = folder.relative_to(above).parts if folder.is_relative_to(above) else ()
                 homes = [above / name for name in self._names(above, kind)]
-                places += [
-                    home.joinpath(*below[skipped:]) for home in homes for skipped in range(len(below) + 1)
-                ]
+                places += [home.joinpath(*below[skipped:]) for home in homes for skipped in range(len(below) + 1)]
             self._places[folder, kind] = [place for place in places if place != folder and place.is_dir()]
         for place in self._places[folder, kind]:
             if found := self.with_stem(place, image.stem, suffixes):

@@ -1,7 +1,6 @@
 """Short digests of a data set's parts, by which a run recognises its own data wherever it is moved."""
 
 import hashlib
-
 from collections.abc import Iterable
 from dataclasses import astuple
 
@@ -27,14 +26,10 @@ def fingerprint(dataset: Dataset, train: list[Frame], decoded: list[Frame]) -> d
     return {
         "classes": digest(map(tuple, dataset.classes)),
         "frames": names_digest(train),
-        "boxes": digest(
-            (frame.boxes.tolist(), frame.labels.tolist(), frame.kinds.tolist()) for frame in train
-        ),
+        "boxes": digest((frame.boxes.tolist(), frame.labels.tolist(), frame.kinds.tolist()) for frame in train),
         "cameras": digest(
             (bool(frame.depth), frame.depth_unit, frame.camera and astuple(frame.camera)) for frame in train
         ),
         "images": digest(file_digest(frame.image) for frame in sample),
-        "depth maps": digest(
-            file_digest(path) for frame in sample for path in (frame.depth, frame.raw_depth) if path
-        ),
+        "depth maps": digest(file_digest(path) for frame in sample for path in (frame.depth, frame.raw_depth) if path),
     }

@@ -31,9 +31,7 @@ def open_dataset(root: Path, findings: Findings, *, with_depth: bool = True) -> 
         raise InputError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
     root = root.resolve()
     finder = Finder(root)
-    found = next(
-        ((name, listing) for name, read in READERS.items() if (listing := read(root, finder, findings))), None
-    )
+    found = next(((name, listing) for name, read in READERS.items() if (listing := read(root, finder, findings))), None)
     if found is None:
         raise InputError(
             f"{root}: no annotations found: expected annotations/*.json (COCO), *.xml (VOC) or a YOLO data.yaml"
@@ -69,9 +67,7 @@ class _FrameBuilder:
             with self.findings.collecting():
                 image = self.finder.file(entry.image)
                 if image is None:
-                    raise InputError(
-                        f"{entry.image}: no such image, though it is listed for {entry.source.name}"
-                    )
+                    raise InputError(f"{entry.image}: no such image, though it is listed for {entry.source.name}")
                 size, orientation = read_header(image)
                 depth = {}
                 if self.with_depth:
@@ -85,9 +81,7 @@ class _FrameBuilder:
         if len(entry.boxes) > MAX_BOXES:
             raise InputError(f"{where} has {len(entry.boxes)} boxes, and the limit is {MAX_BOXES}")
         extent = np.array(size * 2)
-        boxes = np.array([box.corners for box in entry.boxes]).reshape(-1, 4) * (
-            extent[None] if entry.relative else 1
-        )
+        boxes = np.array([box.corners for box in entry.boxes]).reshape(-1, 4) * (extent[None] if entry.relative else 1)
         if not np.isfinite(boxes).all():
             raise InputError(f"{where} has a box whose coordinates are not finite")
         if all(entry.size) and entry.size != size:

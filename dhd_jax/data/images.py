@@ -43,9 +43,7 @@ def opened(path: Path, max_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
     except UnidentifiedImageError as error:
         raise InputError(f"{path}: not an image in a known format ({', '.join(_FORMATS)})") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise InputError(
-            f"{path}: {getattr(error, 'strerror', None) or f'damaged image: {error}'}"
-        ) from error
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or f'damaged image: {error}'}") from error
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -72,9 +70,7 @@ def read_rgb(source: ImageLike) -> Image.Image:
     if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)) or not array.size:
         raise InputError(f"an image array must be (height, width, 3), not {array.shape}")
     if array.dtype not in (np.uint8, np.uint16):
-        raise InputError(
-            f"an image array must be uint8 or uint16, not {array.dtype}; scale it to 0..255 and convert"
-        )
+        raise InputError(f"an image array must be uint8 or uint16, not {array.dtype}; scale it to 0..255 and convert")
     array = (array >> 8).astype(np.uint8) if array.dtype == np.uint16 else array
     return _upright_rgb(Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array), "array")
 

@@ -22,6 +22,12 @@ def is_complete(root: Path, source: str) -> bool:
     return _source_of(root) == source and (root / "annotations").is_dir()
 
 
+def require_free(root: Path, source: str) -> None:
+    """Refuses a folder that is neither empty nor left unfinished by a `NativeWriter` for `source`."""
+    if root.exists() and any(root.iterdir()) and (_source_of(root) != source or is_complete(root, source)):
+        raise InputError(f"{root}: already holds other files; choose an empty folder")
+
+
 def _source_of(root: Path) -> str | None:
     return (root / _MARKER).read_text(encoding="utf-8").strip() if (root / _MARKER).is_file() else None
 
@@ -32,12 +38,7 @@ class NativeWriter:
     def __init__(
         self, root: Path, source: str, classes: Sequence[str], camera: Mapping[str, Any] | None = None
     ) -> None:
-        if (
-            root.exists()
-            and any(root.iterdir())
-            and (_source_of(root) != source or is_complete(root, source))
-        ):
-            raise InputError(f"{root}: already holds other files; choose an empty folder")
+        require_free(root, source)
         self.root, self.ids = root, {name: id_ for id_, name in enumerate(classes, 1)}
         self._images: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._annotations: dict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -58,18 +59,12 @@ class NativeWriter:
     def add(self, split: str, name: str, size: tuple[int, int], boxes: Iterable[Box], **extra: Any) -> None:
         """Lists `images/<name>` in a split. `extra` goes into its entry."""
         images, annotations = self._images[split], self._annotations[split]
-        images.append(
-            {"id": len(images) + 1, "file_name": name, "width": size[0], "height": size[1], **extra}
-        )
+        images.append({"id": len(images) + 1, "file_name": name, "width": size[0], "height": size[1], **extra})
         for box in boxes:
             x1, y1, x2, y2 = map(float, box.corners)
             ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": self.ids[box.name]}
-            flags = {"iscrowd": int(box.kind == Kind.CROWD)} | (
-                {"difficult": 1} if box.kind == Kind.DIFFICULT else {}
-            )
-            annotations.append(
-                ids | {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)} | flags
-            )
+            flags = {"iscrowd": int(box.kind == Kind.CROWD)} | ({"difficult": 1} if box.kind == Kind.DIFFICULT else {})
+            annotations.append(ids | {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)} | flags)
 
     def finish(self) -> None:
         staging = self.root / ".annotations"

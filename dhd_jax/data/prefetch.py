@@ -11,9 +11,7 @@ Result = TypeVar("Result")
 THREADS = min(os.cpu_count() or 1, 16)
 
 
-def prefetch(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * THREADS
-) -> Iterator[Result]:
+def prefetch(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * THREADS) -> Iterator[Result]:
     """`map` in threads, in order, with no more than `ahead` results held in advance."""
     pool = ThreadPoolExecutor(THREADS)
     pending: deque[Future[Result]] = deque()

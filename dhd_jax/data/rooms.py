@@ -49,16 +49,11 @@ def room_camera(size: Size) -> Camera:
 
 def _rotation(angle: float, first: int, second: int) -> np.ndarray:
     matrix = np.eye(3, dtype=np.float32)
-    matrix[np.ix_([first, second], [first, second])] = [
-        [np.cos(angle), np.sin(angle)],
-        [-np.sin(angle), np.cos(angle)],
-    ]
+    matrix[np.ix_([first, second], [first, second])] = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
     return matrix
 
 
-def _slabs(
-    origin: np.ndarray, rays: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _slabs(origin: np.ndarray, rays: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How far along each of (3, count) rays it enters and leaves each axis's extent of a cuboid."""
     ends = (np.stack([low, high]) - origin).astype(np.float32)[..., None] / np.where(rays == 0, 1e-12, rays)
     return np.minimum(*ends), np.maximum(*ends)
@@ -89,7 +84,8 @@ def render_room(rng: np.random.Generator, size: Size, pitch: float | None = None
     _, leaves = _slabs(eye, rays, np.array([-rng.uniform(3, 4), -2.8, -1]), corner)
     depth, axis = leaves.min(axis=0), leaves.argmin(axis=0)
     normals = np.eye(3)[axis]
-    paints = [rng.uniform(0.35, 0.95, 3), rng.uniform(0.25, 0.8, 3)]  # The walls', then the floor's.
+    # The walls' paint, then the floor's, then each piece's.
+    paints = [rng.uniform(0.5, 0.9) + rng.uniform(-0.12, 0.12, 3), rng.uniform(0.3, 0.65) + rng.uniform(-0.15, 0.15, 3)]
     surface = ((axis == 1) & (rays[1] > 0)).astype(int)
 
     pieces = _arrange(rng)
@@ -104,11 +100,7 @@ def render_room(rng: np.random.Generator, size: Size, pitch: float | None = None
             enters, leaves = _slabs(own_eye, own_rays, low, high)
             distance = enters.max(axis=0)
             hit = (distance > 0) & (distance < leaves.min(axis=0)) & (distance < depth)
-            depth[hit], surface[hit], normals[hit] = (
-                distance[hit],
-                len(paints),
-                turn[enters[:, hit].argmax(axis=0)],
-            )
+            depth[hit], surface[hit], normals[hit] = (distance[hit], len(paints), turn[enters[:, hit].argmax(axis=0)])
         paints.append(paints[1] if rng.random() < CAMOUFLAGED else rng.uniform(0.1, 1, 3))
 
     light = np.array([rng.uniform(-0.6, 0.6), 0.8, 0.35])
@@ -121,9 +113,7 @@ def render_room(rng: np.random.Generator, size: Size, pitch: float | None = None
         for index, (name, _, _) in enumerate(pieces, 2)
         if (mask := surface == index).mean() >= _LEAST_VISIBLE
     ]
-    return Room(
-        (255 * colour.clip(0, 1)).astype(np.uint8).reshape(*size[::-1], 3), depth.reshape(size[::-1]), boxes
-    )
+    return Room((255 * colour.clip(0, 1)).astype(np.uint8).reshape(*size[::-1], 3), depth.reshape(size[::-1]), boxes)
 
 
 def write_rooms(root: Path, counts: dict[str, int], size: Size = (192, 144), seed: int = 0) -> None:
@@ -135,10 +125,7 @@ def write_rooms(root: Path, counts: dict[str, int], size: Size = (192, 144), see
     writer = NativeWriter(root, source, list(FURNITURE), intrinsics)
     for number, (split, count) in enumerate(counts.items()):
         for index in range(count):
-            room, stem = (
-                render_room(np.random.default_rng([seed, number, index]), size),
-                f"{split}_{index:05}",
-            )
+            room, stem = (render_room(np.random.default_rng([seed, number, index]), size), f"{split}_{index:05}")
             Image.fromarray(room.rgb).save(writer.path("images", f"{stem}.jpg"), quality=92)
             writer.save_depth("depth", stem, room.depth)
             writer.add(split, f"{stem}.jpg", size, room.boxes)

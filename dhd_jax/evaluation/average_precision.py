@@ -48,9 +48,7 @@ class Scores:
             "metric": metric,
             "means": {name: self.mean(name) for name in METRICS},
             "images": self.images,
-            "classes": {
-                name: {"boxes": self.objects[name], **scores} for name, scores in self.by_class.items()
-            },
+            "classes": {name: {"boxes": self.objects[name], **scores} for name, scores in self.by_class.items()},
             "classes_without_boxes": self.absent,
         }
 
@@ -74,11 +72,7 @@ class Scorer:
         boxes, scores, labels = (values[order] for values in found)
         _, true_labels, kinds = truth
         overlap = overlaps(boxes, labels, *truth)
-        self._images[image] = (
-            scores,
-            labels,
-            np.column_stack([match_voc(overlap, kinds), match_coco(overlap, kinds)]),
-        )
+        self._images[image] = (scores, labels, np.column_stack([match_voc(overlap, kinds), match_coco(overlap, kinds)]))
         self._objects += np.bincount(true_labels[kinds == Kind.OBJECT], minlength=len(self.names))
 
     def scores(self) -> Scores:
@@ -87,16 +81,14 @@ class Scorer:
         order = np.argsort(-scores, kind="stable")
         labels, outcomes = labels[order], outcomes[order]
         by_class = {}
-        for label in np.flatnonzero(self._objects):
+        for label in np.flatnonzero(self._objects).tolist():
             (voc, *coco), objects = outcomes[labels == label].T, self._objects[label]
             by_threshold = [average_precision(column, objects, _COCO_POINTS) for column in coco]
             values = (
                 average_precision(voc, objects),
                 average_precision(voc, objects, _ELEVEN_POINTS),
                 by_threshold[0],
-                np.mean(by_threshold),
+                sum(by_threshold) / len(by_threshold),
             )
-            by_class[self.names[label]] = {
-                metric: 100 * float(value) for metric, value in zip(METRICS, values, strict=True)
-            }
+            by_class[self.names[label]] = {metric: 100 * value for metric, value in zip(METRICS, values, strict=True)}
         return Scores(len(images), dict(zip(self.names, self._objects.tolist(), strict=True)), by_class)

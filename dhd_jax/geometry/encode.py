@@ -3,6 +3,8 @@
 `depth` is metres with holes filled, and `valid` marks where it was measured.
 """
 
+from functools import partial
+
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
@@ -13,7 +15,7 @@ from dhd_jax.geometry.normals import surface_normals
 from dhd_jax.geometry.relief import relief
 
 _SIZE_STEP = 16
-_sparse_normals = jax.jit(lambda *inputs: surface_normals(*inputs, radius=5, stride=8))
+_sparse_normals = jax.jit(partial(surface_normals, radius=5, stride=8))
 
 Metres = Float[np.ndarray, "h w"]
 Valid = Bool[np.ndarray, "h w"]
@@ -21,28 +23,17 @@ Valid = Bool[np.ndarray, "h w"]
 
 def _inputs(depth: Metres, valid: Valid, camera: Camera | None) -> tuple[np.ndarray, ...]:
     height, width = depth.shape
-    nominal = Camera(
-        max(width, height), max(width, height), (width - 1) / 2, (height - 1) / 2, (width, height)
-    )
+    nominal = Camera(max(width, height), max(width, height), (width - 1) / 2, (height - 1) / 2, (width, height))
     lens = (camera or nominal).resized((width, height))
-    padding = (
-        (0, -height % _SIZE_STEP),
-        (0, -width % _SIZE_STEP),
-    )  # Zero depth takes no part in either encoding.
-    return (
-        np.pad(depth, padding),
-        np.pad(valid, padding),
-        np.array([lens.fx, lens.fy, lens.cx, lens.cy], np.float32),
-    )
+    padding = ((0, -height % _SIZE_STEP), (0, -width % _SIZE_STEP))  # Zero depth takes no part in either encoding.
+    return (np.pad(depth, padding), np.pad(valid, padding), np.array([lens.fx, lens.fy, lens.cx, lens.cy], np.float32))
 
 
 def encode_depth(depth: Metres, valid: Valid, camera: Camera | None) -> UInt8[np.ndarray, "h w 3"]:
     """HHA for a camera, and relief for None."""
     inputs = _inputs(depth, valid, camera)
     gravity = np.array(camera.gravity, np.float32) if camera and camera.gravity else None
-    return np.asarray(hha(*inputs, gravity) if camera else relief(*inputs))[
-        : depth.shape[0], : depth.shape[1]
-    ]
+    return np.asarray(hha(*inputs, gravity) if camera else relief(*inputs))[: depth.shape[0], : depth.shape[1]]
 
 
 def facing_share(depth: Metres, valid: Valid, camera: Camera) -> float:

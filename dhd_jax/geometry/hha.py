@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, UInt8
 
@@ -16,18 +15,14 @@ def estimate_gravity(normals: Float[Array, "3 count"]) -> Float[Array, "3"]:
 
     def refine(gravity: Array, tolerance: Array) -> tuple[Array, None]:
         alignment = jnp.abs(jnp.matmul(gravity, normals, precision="highest"))
-        side = jnp.where(
-            alignment > jnp.cos(tolerance), -1.0, jnp.where(alignment < jnp.sin(tolerance), 1.0, 0.0)
-        )
+        side = jnp.where(alignment > jnp.cos(tolerance), -1.0, jnp.where(alignment < jnp.sin(tolerance), 1.0, 0.0))
         scatter = jnp.matmul(normals * side[None], normals.T, precision="highest")
         # A lone wall leaves the direction open. The slight pull then keeps the estimate where it was.
         scatter -= (1e-4 * jnp.abs(side).sum() + 1e-4) * jnp.outer(gravity, gravity)
         least = jnp.linalg.eigh(scatter)[1][:, 0]
         return jnp.where((least * gravity).sum() < 0, -least, least), None
 
-    return lax.scan(
-        refine, jnp.array([0.0, 1.0, 0.0]), np.radians([45.0] * 5 + [15.0] * 5, dtype=np.float32)
-    )[0]
+    return lax.scan(refine, jnp.array([0.0, 1.0, 0.0]), jnp.radians(jnp.array([45.0] * 5 + [15.0] * 5)))[0]
 
 
 @jax.jit
@@ -36,9 +31,7 @@ def hha(
 ) -> UInt8[Array, "h w 3"]:
     """Encodes depth in metres, its holes filled. `valid` marks the pixels that were measured."""
     if gravity is None:
-        gravity = estimate_gravity(
-            surface_normals(depth, valid, intrinsics, 10, _GRAVITY_STRIDE).reshape(3, -1)
-        )
+        gravity = estimate_gravity(surface_normals(depth, valid, intrinsics, 10, _GRAVITY_STRIDE).reshape(3, -1))
     gravity /= jnp.linalg.norm(gravity)
     centimetres = 100 * depth
     x, y = rays(depth.shape, intrinsics)

@@ -23,10 +23,7 @@ def _moments(x: Map, radius: int, stride: int, axis: int, count: int) -> list[Ma
         d: lax.slice_in_dim(padded, radius + d, radius + d + x.shape[axis], stride, axis)
         for d in range(-radius, radius + 1)
     }
-    return [
-        sum((d**power * part for d, part in shifted.items() if d), shifted[0] * 0**power)
-        for power in range(count)
-    ]
+    return [sum((d**power * part for d, part in shifted.items() if d), shifted[0] * 0**power) for power in range(count)]
 
 
 def surface_normals(
@@ -42,9 +39,7 @@ def surface_normals(
         _moments(x, radius, stride, 0, count)
         for x, count in ((valid.astype(jnp.float32), 3), (jnp.where(valid, inverse, 0), 2))
     ]
-    (n, u, uu), (v, uv), (vv,) = (
-        _moments(x, radius, stride, 1, 3 - power) for power, x in enumerate(down[0])
-    )
+    (n, u, uu), (v, uv), (vv,) = (_moments(x, radius, stride, 1, 3 - power) for power, x in enumerate(down[0]))
     (w, wu), (wv,) = (_moments(x, radius, stride, 1, 2 - power) for power, x in enumerate(down[1]))
     centre = inverse[::stride, ::stride]
     w, wu, wv = w - centre * n, wu - centre * u, wv - centre * v

@@ -32,9 +32,7 @@ def decode(outputs: Outputs, sizes: Float[Array, "n 2"]) -> Decoded:
     classes = outputs.logits.shape[2]
 
     def one_image(logits: Array, distances: Array, centerness: Array, size: Array) -> Decoded:
-        boxes = boxes_around(jnp.asarray(points), distances * strides[:, None]).clip(
-            0, jnp.tile(size, 2)[None]
-        )
+        boxes = boxes_around(jnp.asarray(points), distances * strides[:, None]).clip(0, jnp.tile(size, 2)[None])
         probability = jax.nn.sigmoid(logits)
         usable = (probability > LEAST_PROBABILITY) & (area(boxes) > 0)[:, None]
         product = jnp.where(usable, probability * jax.nn.sigmoid(centerness)[:, None], 0)
@@ -43,9 +41,7 @@ def decode(outputs: Outputs, sizes: Float[Array, "n 2"]) -> Decoded:
             level = product[span].ravel()
             return lax.top_k(level, min(CANDIDATES_PER_LEVEL, len(level)))[1] + span.start * classes
 
-        cells, labels = jnp.divmod(
-            jnp.concatenate([best_of(span) for span in level_slices(outputs.levels)]), classes
-        )
+        cells, labels = jnp.divmod(jnp.concatenate([best_of(span) for span in level_slices(outputs.levels)]), classes)
         scores = jnp.sqrt(product[cells, labels])
         kept, real = nms(boxes[cells], scores, labels, NMS_THRESHOLD, MAX_DETECTIONS)
         return Decoded(boxes[cells[kept]], jnp.where(real, scores[kept], 0), labels[kept])

@@ -64,7 +64,7 @@ class Detector:
         return cls(load_trained(Path(run)))
 
     @overload
-    def __call__(self, images: str | Path | Image.Image, min_score: float = ...) -> Detections: ...
+    def __call__(self, images: str | Path | Image.Image, min_score: float = ...) -> Detections: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, images: Sequence[ImageLike], min_score: float = ...) -> list[Detections]: ...
     @overload
@@ -85,9 +85,7 @@ class Detector:
         placement = fit(size, self.model.config, is_portrait(size))
         return placement.pixels(image), placement
 
-    def stream(
-        self, inputs: Iterable[tuple[Tag, Prepared]], min_score: float
-    ) -> Iterator[tuple[Tag, Detections]]:
+    def stream(self, inputs: Iterable[tuple[Tag, Prepared]], min_score: float) -> Iterator[tuple[Tag, Detections]]:
         """Detects in any number of tagged images in flat memory. Results may come in another order."""
         running: Iterable[tuple[Tag, Detections]] = ()
         for batch, size in _batches(inputs):
@@ -105,16 +103,12 @@ class Detector:
     def _results(
         self, batch: list[tuple[Tag, Prepared]], decoded: Decoded, min_score: float
     ) -> Iterator[tuple[Tag, Detections]]:
-        for (tag, (_, placement)), boxes, scores, labels in zip(
-            batch, *jax.device_get(decoded), strict=False
-        ):
+        for (tag, (_, placement)), boxes, scores, labels in zip(batch, *jax.device_get(decoded), strict=False):
             kept = (scores > 0) & (scores >= min_score)
             boxes = (boxes[kept] / placement.scale).clip(0, np.array(placement.size * 2, np.float32))
             yield (
                 tag,
-                Detections(
-                    boxes, scores[kept], labels[kept], self._ids[labels[kept]], self._names[labels[kept]]
-                ),
+                Detections(boxes, scores[kept], labels[kept], self._ids[labels[kept]], self._names[labels[kept]]),
             )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dhd_jax.console import progress_bar, say
+from dhd_jax.console import say, tracked
 from dhd_jax.data.dataset import HELD_OUT, Category, Dataset, Frame, count_boxes
 from dhd_jax.data.encoding import cached_encoding
 from dhd_jax.data.fingerprint import names_digest
@@ -20,16 +20,9 @@ from dhd_jax.models.detectors import Teacher
 
 def choose_frames(dataset: Dataset, split: str | None, run: Path) -> tuple[str, list[Frame]]:
     """A named split; or by default the frames that training scores, or all of a one-split set new to the run."""
-    if split is not None and (
-        name := next((n for n in (split, split_name(split)) if n in dataset.splits), None)
-    ):
+    if split is not None and (name := next((n for n in (split, split_name(split)) if n in dataset.splits), None)):
         return name, dataset.splits[name]
-    if (
-        split is None
-        and "train" not in dataset.splits
-        and "val" in dataset.splits
-        and len(dataset.splits) > 1
-    ):
+    if split is None and "train" not in dataset.splits and "val" in dataset.splits and len(dataset.splits) > 1:
         return "val", dataset.splits["val"]
     division = dataset.divide()
     if split is not None and (division.name != HELD_OUT or split not in ("val", HELD_OUT)):
@@ -46,32 +39,27 @@ def score(trained: Trained, frames: list[Frame], classes: list[Category]) -> Sco
     """Classes are matched by name. A teacher reads depth, and is scored on the frames that have it."""
     detector, reads_depth = Detector(trained), isinstance(trained.model, Teacher)
     names = [category.name for category in trained.classes]
-    relabel = np.array(
-        [names.index(category.name) if category.name in names else -1 for category in classes], int
-    )
+    relabel = np.array([names.index(category.name) if category.name in names else -1 for category in classes], int)
     frames = [frame for frame in frames if frame.depth or not reads_depth]
     present = count_boxes(frames)
     unknown = [classes[label].name for label in sorted(present) if relabel[label] < 0]
     if len(unknown) == len(present):
         raise InputError(
-            f"nothing to score: these frames have no {'depth with a ' * reads_depth}box of the run's classes ({some_of(names)})"
+            f"nothing to score: these frames have no {'depth with a ' * reads_depth}box of the run's "
+            f"classes ({some_of(names)})"
         )
     if unknown:
         say(f"Not scored, because the run does not know them: {some_of(unknown, 20)}")
 
     def load(frame: Frame) -> Prepared:
-        image = (
-            cached_encoding(frame, trained.model.config.encoding) if reads_depth else read_rgb(frame.image)
-        )
+        image = cached_encoding(frame, trained.model.config.encoding) if reads_depth else read_rgb(frame.image)
         return detector.prepare(image or read_rgb(np.zeros((1, 1), np.uint8)), frame.size)
 
     scorer = Scorer(names)
-    with progress_bar() as bar:
-        task = bar.add_task("scoring", total=len(frames), status="")
-        for index, found in detector.stream(enumerate(prefetch(load, frames, 2 * BATCH)), min_score=0):
-            frame = frames[index]
-            labels = relabel[frame.labels]
-            truth = frame.boxes[labels >= 0], labels[labels >= 0], frame.kinds[labels >= 0]
-            scorer.add(index, (found.boxes, found.scores, found.labels), truth)
-            bar.advance(task)
+    results = detector.stream(enumerate(prefetch(load, frames, 2 * BATCH)), min_score=0)
+    for index, found in tracked(results, "scoring", len(frames)):
+        frame = frames[index]
+        labels = relabel[frame.labels]
+        truth = frame.boxes[labels >= 0], labels[labels >= 0], frame.kinds[labels >= 0]
+        scorer.add(index, (found.boxes, found.scores, found.labels), truth)
     return scorer.scores()

@@ -63,7 +63,8 @@ def load_trained(run: Path, role: Role = "student") -> Trained:
     if not path.is_file():
         expected = role == "student" or config.needs_teacher
         raise InputError(
-            f"{path}: missing; {'repeat the train command to finish the run' if expected else 'this run has no teacher'}"
+            f"{path}: missing; "
+            f"{'repeat the train command to finish the run' if expected else 'this run has no teacher'}"
         )
     try:
         with safetensors.safe_open(path, "numpy") as file:

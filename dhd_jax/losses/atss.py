@@ -40,9 +40,7 @@ class Targets(NamedTuple):
     """To the box's sides, in strides; ones away from positives."""
 
 
-def match(
-    boxes: Float[Array, "boxes 4"], valid: Bool[Array, " boxes"], levels: Levels
-) -> Int[Array, " cells"]:
+def match(boxes: Float[Array, "boxes 4"], valid: Bool[Array, " boxes"], levels: Levels) -> Int[Array, " cells"]:
     """The index of each cell's box, or -1. Ties go to the lower index, among cells and among boxes."""
     points, strides = map(jnp.asarray, anchor_points(levels))
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
@@ -74,9 +72,7 @@ def _assign_image(truth: Truth, levels: Levels, classes: int) -> Targets:
     positive = box >= 0
     one_hot = jax.nn.one_hot(truth.labels, classes)
     wanted = jnp.where(positive[:, None], one_hot[box], 0)
-    within = (distances_to(jnp.asarray(points)[:, None], truth.boxes[None]) > 0).all(axis=2) & truth.ignored[
-        None
-    ]
+    within = (distances_to(jnp.asarray(points)[:, None], truth.boxes[None]) > 0).all(axis=2) & truth.ignored[None]
     excused = within.astype(jnp.float32) @ one_hot > 0
     distances = distances_to(jnp.asarray(points), truth.boxes[box]) / strides[:, None]
     return Targets(positive, wanted, ~excused | (wanted > 0), jnp.where(positive[:, None], distances, 1))

@@ -19,11 +19,7 @@ BOX_WEIGHT = 2.0
 def focal_loss(logits: Array, targets: Array, alpha: float = 0.25, gamma: int = 2) -> Array:
     """-a (1 - p)^gamma log p, where p is the probability of the 0 or 1 target, and a is alpha for a 1."""
     right = jnp.where(targets > 0, logits, -logits)
-    return (
-        -jnp.where(targets > 0, alpha, 1 - alpha)
-        * jax.nn.sigmoid(-right) ** gamma
-        * jax.nn.log_sigmoid(right)
-    )
+    return -jnp.where(targets > 0, alpha, 1 - alpha) * jax.nn.sigmoid(-right) ** gamma * jax.nn.log_sigmoid(right)
 
 
 def centerness(distances: Float[Array, "... 4"]) -> Float[Array, "..."]:

@@ -33,9 +33,7 @@ def spread_to_inputs(values: PerCell, offsets: Offsets, levels: Levels) -> PerCe
     return jnp.zeros(values.size, values.dtype).at[index.ravel()].add(shares.ravel()).reshape(values.shape)
 
 
-def layer_weights(
-    positive: PerCell, quality: PerCell, offsets: Sequence[Offsets], levels: Levels
-) -> list[PerCell]:
+def layer_weights(positive: PerCell, quality: PerCell, offsets: Sequence[Offsets], levels: Levels) -> list[PerCell]:
     """w * P for each deformable layer, from P and w at the last one and D's offsets.
 
     A cell is positive in one layer if a positive cell of the next reads it, and its w is the mean of

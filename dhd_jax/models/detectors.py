@@ -17,8 +17,8 @@ from dhd_jax.ops.platform import compute_dtype
 from dhd_jax.ops.pyramid import Levels
 
 Images = UInt8[Array, "n h w 3"]
-_IMAGENET_MEAN = np.float32([[[[0.485, 0.456, 0.406]]]]) * 255
-_IMAGENET_STD = np.float32([[[[0.229, 0.224, 0.225]]]]) * 255
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32, ndmin=4) * 255
+_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32, ndmin=4) * 255
 
 
 @struct.dataclass
@@ -43,9 +43,7 @@ class FCOS(nn.Module):
     @nn.compact
     def __call__(self, images: Images) -> Outputs:
         config = self.config
-        x = ((images.astype(jnp.float32) - _IMAGENET_MEAN) / _IMAGENET_STD).astype(
-            compute_dtype(config.precision)
-        )
+        x = ((images.astype(jnp.float32) - _IMAGENET_MEAN) / _IMAGENET_STD).astype(compute_dtype(config.precision))
         stages = ResNet(ARCHITECTURES[config.backbone], config.pretrained, config.remat, name="backbone")(x)
         return self.head(*FPN(config.width, config.levels, name="fpn")(stages))
 

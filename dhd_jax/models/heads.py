@@ -68,9 +68,7 @@ class Regressor(nn.Module):
     """Float32 distances to a box's four sides, in strides, and the centerness logit."""
 
     @nn.compact
-    def __call__(
-        self, x: Features, levels: Levels
-    ) -> tuple[Float[Array, "n cells 4"], Float[Array, "n cells"]]:
+    def __call__(self, x: Features, levels: Levels) -> tuple[Float[Array, "n cells 4"], Float[Array, "n cells"]]:
         bias = nn.initializers.constant(jnp.array([4.0, 4.0, 4.0, 4.0, 0.0]))
         y = Conv(5, bias_init=bias, name="conv")(x.astype(jnp.float32), levels)
         scales = self.param("scales", nn.initializers.ones, (len(levels),))

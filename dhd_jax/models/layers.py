@@ -36,9 +36,7 @@ class Conv(nn.Module):
         shape = (self.size, self.size, x.shape[-1] // self.groups, self.features)
         kernel = self.param("kernel", self.kernel_init, shape)
         y = conv2d(x, kernel, self.stride) if levels is None else pyramid_conv(x, kernel, levels, self.stride)
-        return (
-            y + _per_channel(self.param("bias", self.bias_init, (self.features,)), y) if self.use_bias else y
-        )
+        return y + _per_channel(self.param("bias", self.bias_init, (self.features,)), y) if self.use_bias else y
 
 
 class FrozenNorm(nn.Module):

@@ -28,7 +28,7 @@ def shapes_of(model: nn.Module) -> Params:
     return jax.eval_shape(partial(initial_params, model), 0)
 
 
-def apply(model: nn.Module, params: Params, images: jax.Array) -> Any:
+def apply(model: nn.Module, params: Params, images: Any) -> Any:
     """Runs `model` on a batch."""
     return model.apply({"params": unflatten_dict(params, sep="/")}, images)
 
@@ -37,9 +37,7 @@ def split_frozen(params: Params, config: Config) -> tuple[Params, Params]:
     """The parameters to train; and the rest, which are batch statistics and a pretrained backbone's start."""
     parts = ["conv1/", "layer1_", "layer2_", "layer3_", "layer4_"]
     prefixes = tuple(f"backbone/{part}" for part in parts[: config.frozen_stages] if config.pretrained)
-    frozen = {
-        name: value for name, value in params.items() if name.startswith(prefixes) or "/frozen_" in name
-    }
+    frozen = {name: value for name, value in params.items() if name.startswith(prefixes) or "/frozen_" in name}
     return {name: value for name, value in params.items() if name not in frozen}, frozen
 
 
@@ -48,9 +46,7 @@ def require_fit(found: Mapping[str, Any], wanted: Mapping[str, Any], complaint: 
     kinds = {
         "missing": wanted.keys() - found.keys(),
         "surplus": found.keys() - wanted.keys(),
-        "of another shape": {
-            name for name in found.keys() & wanted.keys() if found[name].shape != wanted[name].shape
-        },
+        "of another shape": {name for name in found.keys() & wanted.keys() if found[name].shape != wanted[name].shape},
     }
     if faults := [f"{kind}: {some_of(sorted(names))}" for kind, names in kinds.items() if names]:
         raise InputError(f"{complaint} ({'; '.join(faults)})")

@@ -11,12 +11,7 @@ from dhd_jax.models.parameters import Params, require_fit, shapes_of
 from dhd_jax.models.resnet import ARCHITECTURES, ResNet
 
 _BATCH_NORM_EPSILON = 1e-5
-_RENAMES = {
-    r"^(layer\d)\.": r"\1_",
-    r"downsample\.0": "conv_shortcut",
-    r"downsample\.1": "bn_shortcut",
-    r"\.": "/",
-}
+_RENAMES = {r"^(layer\d)\.": r"\1_", r"downsample\.0": "conv_shortcut", r"downsample\.1": "bn_shortcut", r"\.": "/"}
 
 
 def load_backbone(backbone: str, weights: str) -> Params:
@@ -31,9 +26,7 @@ def load_backbone(backbone: str, weights: str) -> Params:
     except (OSError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"{path}: not a readable safetensors file: {error}") from error
     params = _converted(tensors)
-    require_fit(
-        params, shapes_of(ResNet(architecture)), f"{source}: these are not the weights of a {backbone}"
-    )
+    require_fit(params, shapes_of(ResNet(architecture)), f"{source}: these are not the weights of a {backbone}")
     return params
 
 

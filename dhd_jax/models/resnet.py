@@ -34,9 +34,7 @@ ARCHITECTURES = {
 Norm = type[FrozenNorm] | type[GroupNorm]
 
 
-def _conv_norm(
-    x: Array, norm: Norm, suffix: object, features: int, size: int, stride: int, groups: int = 1
-) -> Array:
+def _conv_norm(x: Array, norm: Norm, suffix: object, features: int, size: int, stride: int, groups: int = 1) -> Array:
     conv = Conv(features, size, stride, groups, False, nn.initializers.he_normal(), name=f"conv{suffix}")
     return norm(name=f"bn{suffix}")(conv(x))
 

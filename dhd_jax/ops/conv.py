@@ -17,9 +17,7 @@ from dhd_jax.ops.pyramid import Levels, cells_of, level_slices, pack, read_windo
 from dhd_jax.ops.winograd import tile_grids, winograd_conv
 
 _NARROWEST_PRODUCT = 32
-_CHANNELS_PER_TILE = (
-    12  # With fewer tiles than this allows, transforming the kernel costs more than it saves.
-)
+_CHANNELS_PER_TILE = 12  # With fewer tiles than this allows, transforming the kernel costs more than it saves.
 
 
 def conv2d(

@@ -67,9 +67,7 @@ def _check_shapes(x: Array, offsets: Array, kernel: Array, mask: Array | None, w
     if min(grid) < 1:
         raise ValueError(f"x of shape {x.shape} gives no output for {window}")
     if channels % kernel.shape[2] or kernel.shape[3] % (channels // kernel.shape[2]):
-        raise ValueError(
-            f"an HWIO kernel of shape {kernel.shape} cannot split {channels} channels into groups"
-        )
+        raise ValueError(f"an HWIO kernel of shape {kernel.shape} cannot split {channels} channels into groups")
     groups, rest = divmod(offsets.shape[3], 2 * taps)
     if offsets.shape[:3] != grid or rest or not groups or channels % groups:
         raise ValueError(
@@ -96,7 +94,7 @@ def pyramid_deform_conv(
     kernel: Float[Array, "kh kw c/groups o"],
     levels: Levels,
     mask: Float[Array, "n outputs offset_groups*taps"] | None = None,
-    window: Window = Window(),  # noqa: B008 (immutable)
+    window: Window = Window(),
 ) -> Float[Array, "n outputs o"]:
     """`deform_conv2d` on each level of a packed array."""
     (images, cells, channels), taps = x.shape, kernel.shape[0] * kernel.shape[1]
@@ -140,9 +138,7 @@ def _columns(samples: Float[Array, "samples _"], kernel: Kernel) -> Float[Array,
 
 
 @jax.custom_vjp
-def _sampled_product(
-    table: Table, index: Index, weight: Weight, kernel: Kernel
-) -> Float[Array, "outputs _ _"]:
+def _sampled_product(table: Table, index: Index, weight: Weight, kernel: Kernel) -> Float[Array, "outputs _ _"]:
     precise = jnp.promote_types(table.dtype, jnp.float32)
 
     def tile(corners: tuple[Array, Array]) -> Array:
@@ -152,9 +148,7 @@ def _sampled_product(
             return take_rows(table, rows[at]).astype(precise) * shares[at][:, None].astype(precise)
 
         # XLA's CPU back end vectorises a loop that holds one gather, but not a fusion of four.
-        samples = lax.fori_loop(
-            1, 4, lambda at, sum_: sum_ + corner(at), corner(0), unroll=not platform.on_cpu()
-        )
+        samples = lax.fori_loop(1, 4, lambda at, sum_: sum_ + corner(at), corner(0), unroll=not platform.on_cpu())
         return (_columns(samples, kernel) @ lax.collapse(kernel, 1, 3)).swapaxes(0, 1)
 
     tiles = lax.map(tile, _tiled_corners(index, weight, _tile_count(table, index)))
@@ -179,17 +173,13 @@ def _backward(inputs: tuple[Array, ...], dy: Array) -> tuple[Table, None, Weight
         def corner(sums: tuple[Table, Array], at: tuple[Array, Array]) -> tuple[tuple[Table, Array], Array]:
             (d_table, samples), rows, share = sums, at[0], at[1][:, None].astype(precise)
             values = take_rows(table, rows).astype(precise)
-            d_table = d_table.at[rows].add(
-                d_samples * share, mode="promise_in_bounds", wrap_negative_indices=False
-            )
+            d_table = d_table.at[rows].add(d_samples * share, mode="promise_in_bounds", wrap_negative_indices=False)
             return (d_table, samples + values * share), jnp.einsum("sc,sc->s", values, d_samples)
 
         start = d_table, jnp.zeros_like(d_samples)
         (d_table, samples), d_weight = lax.scan(corner, start, (index, weight), unroll=not platform.on_cpu())
         # Summed transposed, so that it is dy and not the much larger columns that XLA has to turn.
-        d_kernel += jnp.matmul(
-            dy.transpose(1, 2, 0), _columns(samples, kernel), preferred_element_type=precise
-        )
+        d_kernel += jnp.matmul(dy.transpose(1, 2, 0), _columns(samples, kernel), preferred_element_type=precise)
         return (d_table, d_kernel), d_weight
 
     zeros = jnp.zeros_like(table, precise), jnp.zeros_like(transposed, precise)

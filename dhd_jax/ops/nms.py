@@ -8,11 +8,7 @@ from dhd_jax.ops.boxes import iou
 
 
 def nms(
-    boxes: Float[Array, "n 4"],
-    scores: Float[Array, " n"],
-    labels: Int[Array, " n"],
-    threshold: float,
-    limit: int,
+    boxes: Float[Array, "n 4"], scores: Float[Array, " n"], labels: Int[Array, " n"], threshold: float, limit: int
 ) -> tuple[Int[Array, " limit"], Bool[Array, " limit"]]:
     """Greedy suppression within each label: the indices kept, best first, and which of them are real.
 

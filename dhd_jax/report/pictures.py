@@ -21,19 +21,14 @@ _font = cache(ImageFont.load_default)
 
 
 def draw_boxes(
-    image: Image.Image,
-    boxes: Float[np.ndarray, "n 4"],
-    labels: Int[np.ndarray, " n"],
-    captions: Sequence[str],
+    image: Image.Image, boxes: Float[np.ndarray, "n 4"], labels: Int[np.ndarray, " n"], captions: Sequence[str]
 ) -> Image.Image:
     """A copy of `image` with a colour for each label and the first box on top. A small image is enlarged."""
     zoom = -(-_LEGIBLE_SIDE // max(image.size))
     picture = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.BICUBIC)
     pen, unit = ImageDraw.Draw(picture), max(1, round(max(picture.size) / 640))
     font = _font(12 * unit)
-    for box, label, caption in reversed(
-        list(zip((boxes * zoom).tolist(), labels.tolist(), captions, strict=True))
-    ):
+    for box, label, caption in reversed(list(zip((boxes * zoom).tolist(), labels.tolist(), captions, strict=True))):
         colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb(label * 0.618 % 1, 0.6, 1))
         pen.rectangle(box, outline=colour, width=2 * unit)
         text = " ".join(caption.split())[:60]
@@ -56,9 +51,7 @@ def save_picture(picture: Image.Image, path: Path) -> None:
     if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURE_SUFFIXES)}")
     if path.exists() and path.stat().st_size and not is_ours(path):
-        raise InputError(
-            f"{path}: exists and was not drawn by dhd, so it is left alone; choose another --out"
-        )
+        raise InputError(f"{path}: exists and was not drawn by dhd, so it is left alone; choose another --out")
     with replacing(path, durable=False) as partial:
         if path.suffix.lower() == ".png":
             text = PngImagePlugin.PngInfo()

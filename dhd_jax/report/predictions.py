@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from dhd_jax.console import progress_bar, say
+from dhd_jax.console import say, tracked
 from dhd_jax.data.finder import photos_in
 from dhd_jax.data.images import read_rgb
 from dhd_jax.data.prefetch import prefetch
@@ -48,13 +48,7 @@ def _records(name: str, found: Detections) -> Iterator[dict[str, Any]]:
     for (x1, y1, x2, y2), score, category, id_ in zip(*(column.tolist() for column in columns), strict=True):
         x1, y1, x2, y2 = (round(value, 2) for value in (x1, y1, x2, y2))
         bbox = [x1, y1, round(x2 - x1, 2), round(y2 - y1, 2)]
-        yield {
-            "file_name": name,
-            "category": category,
-            "category_id": id_,
-            "bbox": bbox,
-            "score": round(score, 6),
-        }
+        yield {"file_name": name, "category": category, "category_id": id_, "bbox": bbox, "score": round(score, 6)}
 
 
 def write_predictions(
@@ -71,37 +65,28 @@ def write_predictions(
         try:
             image = read_rgb(images[name])
         except InputError as error:
-            return fail(error)
+            fail(error)
+            return None
         shrink = -(-max(image.size) // _LARGEST_PICTURE)
         return (name, image.reduce(shrink), 1 / shrink), detector.prepare(image)
 
     def draw(result: tuple[_Tag, Detections]) -> tuple[str, Detections]:
         (name, image, scale), found = result
         if pictures:
-            captions = [
-                f"{category} {score:.2f}" for category, score in zip(found.names, found.scores, strict=True)
-            ]
+            captions = [f"{category} {score:.2f}" for category, score in zip(found.names, found.scores, strict=True)]
             try:
-                save_picture(
-                    draw_boxes(image, found.boxes * scale, found.labels, captions), _picture_path(out, name)
-                )
+                save_picture(draw_boxes(image, found.boxes * scale, found.labels, captions), _picture_path(out, name))
             except InputError as error:
                 fail(error)
         return name, found
 
     results = detector.stream(filter(None, prefetch(load, images, 2 * BATCH)), min_score)
-    with (
-        replacing(out / "detections.json") as partial,
-        partial.open("w", encoding="utf-8") as file,
-        progress_bar() as bar,
-    ):
-        task = bar.add_task("predicting", total=len(images), status="")
+    with replacing(out / "detections.json") as partial, partial.open("w", encoding="utf-8") as file:
         file.write("[")
-        for name, found in prefetch(draw, results):
+        for name, found in tracked(prefetch(draw, results), "predicting", len(images)):
             for record in _records(name, found):
                 file.write(("," if total else "") + "\n" + json.dumps(record))
                 total += 1
-            bar.advance(task)
         file.write("\n]\n")
     say(
         f"{total} detections in {len(images) - len(failures)} images, written to {out}"

@@ -17,17 +17,13 @@ def _cells(frame: Frame, classes: list[Category]) -> dict[str, Image.Image | Non
     small = ImageOps.contain(rgb, (480, 480))
     boxes = frame.boxes * np.float32(small.width / rgb.width)
     cells: dict[str, Image.Image | None] = {
-        frame.image.name: draw_boxes(
-            small, boxes, frame.labels, [classes[label].name for label in frame.labels]
-        )
+        frame.image.name: draw_boxes(small, boxes, frame.labels, [classes[label].name for label in frame.labels])
     }
     if frame.depth and (relief := encode_frame(frame, "relief")):
         metres, valid = read_depth(frame.depth, frame.raw_depth, frame.depth_unit)
         near, far = np.quantile(metres, [0.01, 0.99])
         grey = Image.fromarray(np.interp(metres, [near, far + 1e-6], [255, 40]).astype(np.uint8))
-        shown = Image.composite(
-            grey.convert("RGB"), Image.new("RGB", grey.size, "darkred"), Image.fromarray(valid)
-        )
+        shown = Image.composite(grey.convert("RGB"), Image.new("RGB", grey.size, "darkred"), Image.fromarray(valid))
         steps = grey.resize(small.size).filter(ImageFilter.FIND_EDGES).point(lambda value: 255 * (value > 24))
         cells[f"depth {near:.2f} to {far:.2f} m, holes red"] = shown
         cells["depth's edges on colour"] = Image.composite(Image.new("RGB", small.size, "lime"), small, steps)

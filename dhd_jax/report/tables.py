@@ -14,24 +14,17 @@ from dhd_jax.evaluation.average_precision import METRICS, Scores
 
 def print_table(header: list[str], *sections: Iterable[list[object]]) -> None:
     """The first column is left-aligned, and the rest right-aligned."""
-    columns = [
-        Column(Text(printable(name)), justify="right" if index else "left")
-        for index, name in enumerate(header)
-    ]
+    columns = [Column(Text(printable(name)), justify="right" if index else "left") for index, name in enumerate(header)]
     table = Table(*columns, box=box.HORIZONTALS, show_edge=False)
     for rows in sections:
         for row in rows:
-            table.add_row(
-                *(Text(printable(f"{cell:.1f}" if isinstance(cell, float) else str(cell))) for cell in row)
-            )
+            table.add_row(*(Text(printable(f"{cell:.1f}" if isinstance(cell, float) else str(cell))) for cell in row))
         table.add_section()
     Console(width=200).print(table)
 
 
 def print_scores(scores: Scores, metric: str = "area") -> None:
-    rows: list[list[object]] = [
-        [name, scores.objects[name], *aps.values()] for name, aps in scores.by_class.items()
-    ]
+    rows: list[list[object]] = [[name, scores.objects[name], *aps.values()] for name, aps in scores.by_class.items()]
     print_table(
         ["class", "boxes", *METRICS.values()],
         rows,
@@ -56,8 +49,5 @@ def print_counts(dataset: Dataset) -> None:
                 *(sum(int((frame.kinds != Kind.OBJECT).sum()) for frame in frames) for frames in splits),
             ],
         ],
-        (
-            [category.name, *(count[label] for count in counts)]
-            for label, category in enumerate(dataset.classes)
-        ),
+        ([category.name, *(count[label] for count in counts)] for label, category in enumerate(dataset.classes)),
     )

@@ -63,7 +63,7 @@ class Batches:
         valid = (area(boxes) > _LEAST_VISIBLE * area(whole)) & (frame.kinds == Kind.OBJECT)
         if not self.rgb and not encoded:  # A blank depth map shows no objects.
             valid[:] = False
-        truth = Truth(*map(self._padded, (boxes, frame.labels, valid, ~valid)))
+        truth = Truth._make(map(self._padded, (boxes, frame.labels, valid, ~valid)))
         return Batch._make((rgb, depth, np.bool_(encoded is not None), truth))
 
     def _padded(self, values: np.ndarray) -> np.ndarray:

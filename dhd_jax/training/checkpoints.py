@@ -20,25 +20,18 @@ logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathnam
 def _checkpointer() -> ocp.Checkpointer:
     """One that works alone: the state is replicated, so processes need not meet to save or restore it."""
     alone = ocp.options.MultiprocessingOptions(
-        primary_host=jax.process_index(),
-        active_processes={jax.process_index()},
-        barrier_sync_key_prefix="alone",
+        primary_host=jax.process_index(), active_processes={jax.process_index()}, barrier_sync_key_prefix="alone"
     )
-    return ocp.Checkpointer(
-        ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone
-    )
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone)
 
 
 def _named(state: State) -> dict[str, np.ndarray]:
     leaves = jax.tree.leaves_with_path(state)
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/").replace("/", ":"): value
-        for path, value in leaves
-    }
+    return {jax.tree_util.keystr(path, simple=True, separator="/").replace("/", ":"): value for path, value in leaves}
 
 
 def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:
-    return np.array([zlib.crc32(np.ascontiguousarray(arrays[name])) for name in sorted(arrays)], np.uint32)
+    return np.array([zlib.crc32(np.ascontiguousarray(arrays[name]).data) for name in sorted(arrays)], np.uint32)
 
 
 class Checkpoints:
@@ -52,9 +45,7 @@ class Checkpoints:
     def save(self, step: int, state: State) -> None:
         """Writes a state that is on the host, and only then removes older ones."""
         arrays, path = _named(state), self.folder / str(step)
-        shutil.rmtree(
-            path, ignore_errors=True
-        )  # Only a damaged one can be there, or training would be past it.
+        shutil.rmtree(path, ignore_errors=True)  # Only a damaged one can be there, or training would be past it.
         try:
             _checkpointer().save(path, {"state": arrays, "checksum": _checksum(arrays)})
         except (OSError, ValueError) as error:
@@ -70,17 +61,11 @@ class Checkpoints:
                 stored = _checkpointer().restore(self.folder / str(step))
                 if not np.array_equal(stored["checksum"], _checksum(stored["state"])):
                     raise ValueError("its checksum does not match")
-                return step, jax.tree.unflatten(
-                    jax.tree.structure(like), [stored["state"][name] for name in names]
-                )
+                return step, jax.tree.unflatten(jax.tree.structure(like), [stored["state"][name] for name in names])
             except Exception as error:  # Orbax raises a bare Exception for some kinds of damage.
-                say(
-                    f"{self.folder / str(step)}: this checkpoint is damaged, and is passed over: {_cause(error)}"
-                )
+                say(f"{self.folder / str(step)}: this checkpoint is damaged, and is passed over: {_cause(error)}")
         if steps:
-            raise InputError(
-                f"{self.folder}: every checkpoint is damaged; delete the folder to start this stage again"
-            )
+            raise InputError(f"{self.folder}: every checkpoint is damaged; delete the folder to start this stage again")
         return 0, like
 
     def resume_hint(self) -> str:

@@ -26,9 +26,7 @@ def _forget_after(path: Path, stage: str, step: int) -> None:
     lines = path.read_bytes().splitlines(keepends=True) if path.exists() else []
     rows = [(line, json.loads(line)) for line in lines if line.startswith(b"{") and line.endswith(b"}\n")]
     with replacing(path) as partial:
-        partial.write_bytes(
-            b"".join(line for line, row in rows if row["stage"] != stage or row["step"] <= step)
-        )
+        partial.write_bytes(b"".join(line for line, row in rows if row["stage"] != stage or row["step"] <= step))
 
 
 @contextmanager

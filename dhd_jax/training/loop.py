@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax.jax_utils import replicate
 
@@ -48,13 +49,11 @@ def fit(stage: Stage, params: Params, teacher: Params, run: Path) -> Params:
     params, frozen = split_frozen(params, config)
     optimizer = make_optimizer(config, stage.steps)
     checkpoints = Checkpoints(run / "checkpoints" / stage.name)
-    start, state = checkpoints.restore(State(params, jax.jit(optimizer.init)(params), np.zeros((), np.int32)))
+    start, state = checkpoints.restore(State(params, jax.jit(optimizer.init)(params), jnp.int32(0)))
     state, fixed = replicate((state, Fixed(frozen, teacher)))
     take_step = make_step(stage.model, stage.objective, optimizer)
 
-    say(
-        f"{stage.name}: {f'resuming after step {start} of ' if start else ''}{stage.steps} steps; compiling first ..."
-    )
+    say(f"{stage.name}: {f'resuming after step {start} of ' if start else ''}{stage.steps} steps; compiling first ...")
     log = stage_log(run, stage.name, start, stage.steps) if is_leader() else nullcontext(lambda *_: None)
     with log as record, stop_requests() as signals, naming_lost_peers(checkpoints.resume_hint):
         unread: deque[tuple[int, Metrics]] = deque()
@@ -69,14 +68,13 @@ def fit(stage: Stage, params: Params, teacher: Params, run: Path) -> Params:
             record(number, metrics | {"images_per_second": config.batch_size / (clock - before)})
             if failures >= min(MAX_FAILURES, stage.steps):
                 raise InputError(
-                    f"{run}: the {stage.name}'s loss or gradient was not finite for {failures} steps in a row, up to step "
+                    f"{run}: the {stage.name}'s loss or gradient was not finite for {failures} steps in a "
+                    "row, up to step "
                     f"{number}. Its checkpoints are intact; try a lower --learning-rate in a new run"
                 )
 
         for number, batch in enumerate(stage.batches.between(start, stage.steps), start + 1):
-            state, metrics = take_step(
-                state, fixed, batch, np.full(jax.local_device_count(), len(signals), np.float32)
-            )
+            state, metrics = take_step(state, fixed, batch, np.full(jax.local_device_count(), len(signals), np.float32))
             unread.append((number, metrics))
             if len(unread) > 1:  # Read one step late, so that the device always has the next to work on.
                 read_oldest()
@@ -87,7 +85,5 @@ def fit(stage: Stage, params: Params, teacher: Params, run: Path) -> Params:
                 if stopping:
                     break
         if stopping or (signals and jax.process_count() == 1):
-            raise Interrupted(
-                f"Stopped. {checkpoints.resume_hint()}", signals[0] if signals else signal.SIGTERM
-            )
+            raise Interrupted(f"Stopped. {checkpoints.resume_hint()}", signals[0] if signals else signal.SIGTERM)
     return _to_host(state.params) | frozen

@@ -36,10 +36,7 @@ def _detect(
     outputs = apply(model, params, images)
     targets = assign(truth, outputs.levels, model.classes)
     losses = detection_loss(outputs.logits, outputs.distances, outputs.centerness, targets, AXIS)
-    sizes = {
-        f"offset_{name}": _mean_length(list(layers), targets.positive)
-        for name, layers in outputs.offsets.items()
-    }
+    sizes = {f"offset_{name}": _mean_length(list(layers), targets.positive) for name, layers in outputs.offsets.items()}
     return outputs, targets, losses, sizes
 
 
@@ -67,9 +64,7 @@ def hallucinate(model: FCOS, params: Params, teacher: Params, batch: Batch) -> t
     outputs, targets, losses, watched = _detect(model, params, batch.rgb, batch.truth)
     taught = apply(Teacher(config, model.classes), teacher, batch.depth)
     pairs = list(zip(outputs.offsets["H"], taught.offsets["D"], strict=True))
-    weights = [
-        jnp.where(batch.has_depth[:, None], layer, 0) for layer in _transfer_weights(config, taught, targets)
-    ]
+    weights = [jnp.where(batch.has_depth[:, None], layer, 0) for layer in _transfer_weights(config, taught, targets)]
     total = sum(transfer_loss(h, d, weight).sum() for (h, d), weight in zip(pairs, weights, strict=True))
     if config.transfer_scale == "positives":
         count = normaliser(targets.positive, AXIS)

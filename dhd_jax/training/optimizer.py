@@ -28,9 +28,7 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
         return {name: name.startswith("backbone/") for name in params}
 
     decay = optax.add_decayed_weights(config.weight_decay, kernels)
-    direction = (
-        [decay, optax.trace(MOMENTUM)] if config.optimizer == "sgd" else [optax.scale_by_adam(), decay]
-    )
+    direction = [decay, optax.trace(MOMENTUM)] if config.optimizer == "sgd" else [optax.scale_by_adam(), decay]
     return optax.chain(
         optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity(),
         *direction,

@@ -46,9 +46,7 @@ def _locked(run: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claimed(
-    run: Path, config: Config, classes: list[dict[str, Any]], inputs: dict[str, str | None]
-) -> Iterator[None]:
+def claimed(run: Path, config: Config, classes: list[dict[str, Any]], inputs: dict[str, str | None]) -> Iterator[None]:
     """Holds the run while the block lasts. `inputs` are digests of the data and of any given weights."""
     run.mkdir(parents=True, exist_ok=True)
     with _locked(run):
@@ -56,9 +54,7 @@ def claimed(
             _require_same(run, config, inputs)
         else:
             versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
-            write_json(
-                run / RECORD, {"format": FORMAT, "classes": classes, "inputs": inputs, "versions": versions}
-            )
+            write_json(run / RECORD, {"format": FORMAT, "classes": classes, "inputs": inputs, "versions": versions})
             save_config(run, config)
         for left_by_a_crash in run.glob(f".*{PARTIAL}"):
             left_by_a_crash.unlink()
@@ -68,16 +64,13 @@ def claimed(
 def _require_same(run: Path, config: Config, inputs: dict[str, str | None]) -> None:
     stored, stored_inputs = asdict(read_config(run / CONFIG)), read_record(run)["inputs"]
     changed = [
-        (name, value)
-        for name, value in asdict(config).items()
-        if value != stored[name] and name not in _MAY_CHANGE
+        (name, value) for name, value in asdict(config).items() if value != stored[name] and name not in _MAY_CHANGE
     ]
     differences = [f"{name} is {stored[name]} there and {value} here" for name, value in changed]
-    differences += [
-        f"the {name} differ" for name, value in inputs.items() if value != stored_inputs.get(name)
-    ]
+    differences += [f"the {name} differ" for name, value in inputs.items() if value != stored_inputs.get(name)]
     if differences:
         raise InputError(
-            f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. To train longer or "
+            f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. To "
+            "train longer or "
             f"differently, start a new run: --out NEW --init {run} --teacher {run}"
         )

@@ -20,16 +20,12 @@ def stop_requests() -> Iterator[list[int]]:
     received: list[int] = []
 
     def handle(number: int, _: object) -> None:
-        if (
-            number == signal.SIGINT and received.count(number) >= 2
-        ):  # Launchers such as make pass the first on again.
+        if number == signal.SIGINT and received.count(number) >= 2:  # Launchers such as make pass the first on again.
             raise KeyboardInterrupt
         received.append(number)
 
     on_main_thread = threading.current_thread() is threading.main_thread()  # No other may set handlers.
-    before = {
-        number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread
-    }
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
     try:
         yield received
     finally:

@@ -28,9 +28,7 @@ def reused_teacher(teacher: Trained, source: Path, config: Config, classes: list
     if _names(teacher.classes) != _names(classes):
         raise InputError(f"{source}: its teacher was trained on other classes, or on these in another order")
     if teacher.model.config.encoding != config.encoding:
-        raise InputError(
-            f"{source}: its teacher reads {teacher.model.config.encoding}, not {config.encoding}"
-        )
+        raise InputError(f"{source}: its teacher reads {teacher.model.config.encoding}, not {config.encoding}")
     wanted = shapes_of(build_model(config, "teacher", len(classes)))
     require_fit(teacher.params, wanted, f"{source}: its teacher is another network; {_ADVICE}")
     return teacher.params
@@ -41,6 +39,4 @@ def reused_student(student: Trained, source: Path, config: Config, classes: list
     wanted = shapes_of(build_model(config, "student", len(student.classes)))
     require_fit(student.params, wanted, f"{source}: its student is another network; {_ADVICE}")
     same = _names(student.classes) == _names(classes)
-    return {
-        name: value for name, value in student.params.items() if same or not name.startswith("classifier/")
-    }
+    return {name: value for name, value in student.params.items() if same or not name.startswith("classifier/")}

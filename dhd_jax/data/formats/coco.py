@@ -66,9 +66,7 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
             folder = _image_folder(root, path, label, coco, finder)
             name = split_name(label)
             if name in splits:
-                raise InputError(
-                    f"{path}: a second annotation file for the {name} split; move one of them away"
-                )
+                raise InputError(f"{path}: a second annotation file for the {name} split; move one of them away")
             splits[name] = _entries(coco, path, folder, findings)
     return Listing(list(classes.values()), splits)
 
@@ -76,9 +74,7 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
 def _files(root: Path) -> list[tuple[str, Path]]:
     """Each annotation file, with what it calls its split."""
     if listed := [
-        path
-        for path in root.glob("[Aa]nnotations/*.[Jj][Ss][Oo][Nn]")
-        if not path.name.startswith(_OTHER_TASKS)
+        path for path in root.glob("[Aa]nnotations/*.[Jj][Ss][Oo][Nn]") if not path.name.startswith(_OTHER_TASKS)
     ]:
         return [(path.stem.removeprefix("instances_"), path) for path in sorted(listed)]
     beside = [
@@ -102,45 +98,26 @@ def _path(folder: Path, image: _Image) -> Path:
 
 
 def _image_folder(root: Path, path: Path, label: str, coco: _File, finder: Finder) -> Path:
-    folders = [
-        root / "images" / label,
-        root / label / "images",
-        root / label,
-        root / "images",
-        path.parent,
-        root,
-    ]
-    found = {
-        folder: sum(bool(finder.file(_path(folder, image))) for image in coco.images[:100])
-        for folder in folders
-    }
+    folders = [root / "images" / label, root / label / "images", root / label, root / "images", path.parent, root]
+    found = {folder: sum(bool(finder.file(_path(folder, image))) for image in coco.images[:100]) for folder in folders}
     return max(found, key=lambda folder: (found[folder], folder == root / "images" and not found[folder]))
 
 
 def _entries(coco: _File, path: Path, folder: Path, findings: Findings) -> list[Entry]:
-    for kind, ids in (
-        ("image", [str(i.id) for i in coco.images]),
-        ("category", [str(c.id) for c in coco.categories]),
-    ):
+    for what, ids in (("image", [str(i.id) for i in coco.images]), ("category", [str(c.id) for c in coco.categories])):
         if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
-            findings.errors.append(f"{path}: {kind} ids are used twice: {some_of(repeated)}")
+            findings.errors.append(f"{path}: {what} ids are used twice: {some_of(repeated)}")
     names = {category.id: str(category.name) for category in coco.categories}
     entries = {
-        str(image.id): Entry(
-            _path(folder, image), path, size=(image.width, image.height), camera=image.camera
-        )
+        str(image.id): Entry(_path(folder, image), path, size=(image.width, image.height), camera=image.camera)
         for image in coco.images
     }
     for annotation in coco.annotations:
         x, y, width, height = annotation.bbox
         if str(annotation.image_id) not in entries:
-            findings.errors.append(
-                f"{path}: a box belongs to image {annotation.image_id}, which is not listed"
-            )
+            findings.errors.append(f"{path}: a box belongs to image {annotation.image_id}, which is not listed")
         elif annotation.category_id not in names:
-            findings.errors.append(
-                f"{path}: a box has category {annotation.category_id}, which is not listed"
-            )
+            findings.errors.append(f"{path}: a box has category {annotation.category_id}, which is not listed")
         else:
             kind = Kind.CROWD if annotation.iscrowd else Kind(annotation.difficult or annotation.ignore)
             box = Box(names[annotation.category_id], (x, y, x + width, y + height), kind)

@@ -31,13 +31,9 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
     stems = {path.stem for path in files}
     for home, sets in lists.items():
         if missing := sorted(set().union(*sets.values()) - stems):
-            findings.errors.append(
-                f"{home / 'ImageSets/Main'}: lists images with no XML file: {some_of(missing)}"
-            )
+            findings.errors.append(f"{home / 'ImageSets/Main'}: lists images with no XML file: {some_of(missing)}")
     if unlisted := splits.get("unlisted"):
-        findings.notes.append(
-            f"{len(unlisted)} annotated images are in no ImageSets list, and are not trained on"
-        )
+        findings.notes.append(f"{len(unlisted)} annotated images are in no ImageSets list, and are not trained on")
     names = sorted({box.name for entries in splits.values() for entry in entries for box in entry.boxes})
     return Listing([Category(id_, name) for id_, name in enumerate(names, 1)], dict(splits))
 
@@ -83,9 +79,7 @@ def _entry(path: Path, home: Path, finder: Finder) -> Entry:
             raise InputError(f"{path}: an object has no <name>")
         x1, y1, x2, y2 = (number(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax"))
         difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
-        boxes.append(
-            Box(name, (x1 - 1, y1 - 1, x2, y2), Kind(difficult))
-        )  # VOC counts pixels from 1, inclusive.
+        boxes.append(Box(name, (x1 - 1, y1 - 1, x2, y2), Kind(difficult)))  # VOC counts pixels from 1, inclusive.
     size = number(xml, "size/width", "0"), number(xml, "size/height", "0")
     image = (
         finder.with_stem(path.parent, path.stem, IMAGE_SUFFIXES)

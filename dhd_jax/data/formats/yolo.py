@@ -16,15 +16,11 @@ from dhd_jax.files import read_lines, read_mapping, read_text
 
 def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
     candidates = [path for path in sorted(root.iterdir()) if path.suffix.lower() in (".yaml", ".yml")]
-    described = {
-        path: value for path in candidates if path.name[0] != "." and "names" in (value := read_mapping(path))
-    }
+    described = {path: value for path in candidates if path.name[0] != "." and "names" in (value := read_mapping(path))}
     if not described:
         return None
     if len(described) > 1:
-        raise InputError(
-            f"{root}: {some_of(path.name for path in described)} all describe a data set; keep one"
-        )
+        raise InputError(f"{root}: {some_of(path.name for path in described)} all describe a data set; keep one")
     [(path, description)] = described.items()
     names = _names(description["names"], path)
     stated = {name: description.get(name) for name in STANDARD_SPLITS} | {
@@ -51,9 +47,7 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
 def _names(stated: Any, path: Path) -> dict[int, str]:
     try:
         names = msgspec.convert(
-            dict(enumerate(stated)) if isinstance(stated, list) else stated,
-            dict[int, str | int],
-            strict=False,
+            dict(enumerate(stated)) if isinstance(stated, list) else stated, dict[int, str | int], strict=False
         )
     except msgspec.ValidationError as error:
         raise InputError(
@@ -75,9 +69,7 @@ def _images(root: Path, base: str, place: str) -> list[Path] | None:
 
 
 def _entry(image: Path, names: dict[int, str], finder: Finder) -> Entry:
-    labels = finder.companion(image, "labels", (".txt",)) or finder.with_stem(
-        image.parent, image.stem, (".txt",)
-    )
+    labels = finder.companion(image, "labels", (".txt",)) or finder.with_stem(image.parent, image.stem, (".txt",))
     lines = enumerate(read_text(labels).splitlines() if labels else [], 1)
     boxes = [_box(line, names, f"{labels}, line {number}") for number, line in lines if line.strip()]
     return Entry(image, labels or image, boxes, relative=True)
@@ -88,9 +80,7 @@ def _box(line: str, names: dict[int, str], where: str) -> Box:
     try:
         label, *values = map(float, line.split())
     except ValueError:
-        raise InputError(
-            f"{where}: expected numbers with decimal points, not {line.strip()[:60]!r}"
-        ) from None
+        raise InputError(f"{where}: expected numbers with decimal points, not {line.strip()[:60]!r}") from None
     if not label.is_integer() or int(label) not in names:
         raise InputError(f"{where}: class {label:g} is not among the names")
     if len(values) < 4 or len(values) % 2:
@@ -111,9 +101,5 @@ def _note_unpaired(entries: list[Entry], findings: Findings) -> None:
         findings.notes.append(f"{len(bare)} images have no label file, and count as empty: {some_of(bare)}")
     used = {entry.source for entry in entries if entry.source != entry.image}
     for folder in sorted({path.parent for path in used if "labels" in path.parts}):
-        if spare := [
-            path.name for path in walk(folder, (".txt",)) if path not in used and path.name != "classes.txt"
-        ]:
-            findings.warnings.append(
-                f"{folder}: {len(spare)} label files have no image in any split: {some_of(spare)}"
-            )
+        if spare := [path.name for path in walk(folder, (".txt",)) if path not in used and path.name != "classes.txt"]:
+            findings.warnings.append(f"{folder}: {len(spare)} label files have no image in any split: {some_of(spare)}")

@@ -1,0 +1,1 @@
+"""Converts public data sets from their official files to the native layout."""

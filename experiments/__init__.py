@@ -1,0 +1,1 @@
+"""The papers' experiments, each a `python -m` module."""
