@@ -1,0 +1,81 @@
+import os
+import shutil
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from dhd_jax.cli.main import main
+from dhd_jax.data.rooms import write_rooms
+from dhd_jax.ops import platform
+from dhd_jax.runtime import tune_process
+from tests.support import MICRO, Result, finish, start
+
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps tests out of the user's cache, and lets them share compiled programs."""
+    os.environ["DHD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    tune_process()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["cpu", "accelerator"])
+def code_path(request, monkeypatch):
+    """Runs a test through the CPU's formulations, and through the ones that accelerators get."""
+    if request.param == "accelerator":
+        monkeypatch.setattr(platform, "on_cpu", lambda: False)
+        jax.clear_caches()
+        request.addfinalizer(jax.clear_caches)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("DHD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("set DHD_TEST_DATA to run the tests on real frames")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    """A small native data set, which tests must not change."""
+    root = tmp_path_factory.mktemp("rooms")
+    write_rooms(root, {"train": 12, "val": 5}, (128, 96))
+    return root
+
+
+@pytest.fixture
+def data(rooms, tmp_path):
+    """A copy of `rooms` to change."""
+    return Path(shutil.copytree(rooms, tmp_path / "data"))
+
+
+@pytest.fixture(scope="session")
+def trained(rooms, tmp_path_factory):
+    """A short, unbroken run from a process with one device, which tests must not change."""
+    run = tmp_path_factory.mktemp("trained") / "run"
+    result = finish(start("train", rooms, "--out", run, *MICRO))
+    assert result.status == 0, result.err
+    return run
+
+
+@pytest.fixture
+def dhd(capsys):
+    """Runs a command in this process."""
+
+    def run(*arguments, entry=main):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            entry([str(argument) for argument in arguments])
+        return Result(exit_.value.code, *capsys.readouterr())
+
+    return run

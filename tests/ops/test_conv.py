@@ -1,0 +1,58 @@
+import jax
+import numpy as np
+import pytest
+from jax import lax
+from numpy.testing import assert_allclose
+
+from dhd_jax.ops.conv import pyramid_conv
+from dhd_jax.ops.norm import group_norm
+from dhd_jax.ops.pyramid import pack, unpack
+
+LEVELS = (9, 6), (5, 3), (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "channels", "groups"),
+    [
+        (3, 1, 5, 1),
+        (3, 2, 5, 1),
+        (1, 1, 5, 1),
+        (1, 2, 5, 1),
+        (7, 2, 3, 1),
+        (3, 1, 64, 16),
+        (3, 2, 64, 16),
+        (3, 1, 256, 1),
+    ],
+)
+def test_values_and_gradients_match_xla_on_every_level(size, stride, channels, groups, rng, code_path):
+    x = rng.normal(size=(2, 70, channels)).astype(np.float32)
+    kernel = (rng.normal(size=(size, size, channels // groups, 2 * groups)) / channels**0.5).astype(np.float32)
+
+    def reference(x, kernel):
+        options = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": groups}
+        geometry = (stride, stride), [(size // 2, size // 2)] * 2
+        return pack([lax.conv_general_dilated(level, kernel, *geometry, **options) for level in unpack(x, LEVELS)])[0]
+
+    def with_gradients(function):
+        y, pullback = jax.vjp(function, x, kernel)
+        return y, pullback(jax.numpy.cos(y))
+
+    ours = jax.jit(lambda: with_gradients(lambda x, kernel: pyramid_conv(x, kernel, LEVELS, stride)))()
+    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours, jax.jit(lambda: with_gradients(reference))())
+
+
+def test_group_norm_uses_each_levels_own_statistics(rng):
+    x, scale, bias = (rng.normal(300, 2, shape).astype(np.float32) for shape in ((2, 70, 8), 8, 8))
+    ours = unpack(group_norm(x, scale / 300, bias / 300, LEVELS, 2), LEVELS)
+    for y, level in zip(ours, unpack(x.astype(float), LEVELS), strict=True):
+        grouped = level.reshape(2, -1, 2, 4)
+        normal = (grouped - grouped.mean((1, 3), keepdims=True)) / np.sqrt(grouped.var((1, 3), keepdims=True) + 1e-5)
+        assert_allclose(y, (normal.reshape(level.shape) * scale + bias) / 300, atol=1e-3)
+
+
+def test_group_norm_is_finite_on_a_constant_map_and_on_one_cell():
+    ones = np.ones(4, np.float32)
+    value, gradient = jax.value_and_grad(lambda x: (group_norm(x, ones, ones, LEVELS, 4) ** 2).sum())(
+        np.full((1, 70, 4), 1e4, "f4")
+    )
+    assert np.isfinite(value) and np.isfinite(gradient).all()
