@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dhd_jax.inference.detector import Detections, Detector
     from dhd_jax.models.layers import DeformConv
     from dhd_jax.ops.deform import deform_conv2d
+    from dhd_jax.runtime import tune_process
     from dhd_jax.settings import make_config
     from dhd_jax.training.stages import train
 
@@ -21,9 +22,19 @@ _HOMES = {
     "InputError": "errors",
     "deform_conv2d": "ops.deform",
     "make_config": "settings",
+    "tune_process": "runtime",
     "train": "training.stages",
 }
-__all__ = ["DeformConv", "Detections", "Detector", "InputError", "deform_conv2d", "make_config", "train"]
+__all__ = [
+    "DeformConv",
+    "Detections",
+    "Detector",
+    "InputError",
+    "deform_conv2d",
+    "make_config",
+    "train",
+    "tune_process",
+]
 
 
 def __getattr__(name: str) -> Any:

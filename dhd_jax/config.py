@@ -50,7 +50,9 @@ class Config:
     steps: int = _setting(50_000, "the student's steps, and the teacher's unless those are given", 1, 10**8)
     teacher_steps: int = _setting(50_000, "the teacher's steps", 1, 10**8)
     batch_size: int = _setting(4, "images in a step, over all devices", 1, 4096)
-    optimizer: Literal["sgd", "adamw"] = _setting("sgd", "SGD with momentum 0.9, or AdamW")
+    optimizer: Literal["sgd", "adamw", "muon"] = _setting(
+        "sgd", "SGD with momentum 0.9, AdamW, or Muon after the backbone"
+    )
     learning_rate: float = _setting(1e-3, "the peak rate", 1e-12, 1e6)
     backbone_rate: float = _setting(1.0, "the backbone's rate, as a multiple of the peak rate", 0, 100)
     schedule: Literal["step", "cosine"] = _setting("step", "a tenth of the rate from 80% on, or a cosine to 0")
@@ -73,6 +75,7 @@ class Config:
 
 _SMALL = Config(
     backbone="resnet18",
+    frozen_stages=3,
     width=128,
     tower_depth=3,
     short_side=256,
@@ -80,13 +83,13 @@ _SMALL = Config(
     scale_jitter=0.25,
     colour_jitter=0.2,
     transfer_scale="mean",
-    transfer_weight=1.0,
-    steps=1400,
-    teacher_steps=700,
+    transfer_weight=0.5,
+    steps=1000,
+    teacher_steps=500,
     batch_size=8,
-    optimizer="adamw",
-    learning_rate=1e-3,
-    backbone_rate=0.3,
+    optimizer="muon",
+    learning_rate=3e-3,
+    backbone_rate=0.07,
     schedule="cosine",
     warmup=0.05,
     weight_decay=0.05,
@@ -103,7 +106,7 @@ PRESETS = {
         levels=3,
         short_side=96,
         long_side=128,
-        steps=1000,
+        steps=800,
         teacher_steps=400,
         learning_rate=4e-3,
         backbone_rate=1.0,

@@ -1,25 +1,16 @@
 """Process-wide settings, and the user's cache folder."""
 
-import ctypes
 import os
-import platform
 from pathlib import Path
 
 import platformdirs
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
+from dhd_jax.allocator import keep_freed_memory
 
 
 def cache_folder() -> Path:
     """Where compiled programs and encoded depth are kept. All of it can be deleted at any time."""
     return Path(os.environ.get("DHD_CACHE") or platformdirs.user_cache_dir("dhd_jax"))
-
-
-def keep_freed_memory() -> None:
-    """Stops glibc from returning XLA's temporaries to the system after each call, to be faulted in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in (_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def tune_process() -> None:

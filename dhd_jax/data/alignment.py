@@ -24,10 +24,14 @@ class Registration(NamedTuple):
     frames: int
 
     @property
+    def displacement(self) -> float:
+        """How far the worst edge of the image moves, as a share of the image."""
+        return abs(np.log(self.zoom)) / 2 + max(map(abs, self.shift))
+
+    @property
     def misaligned(self) -> bool:
-        """True only for a match that is far off, far better, and above what chance gives so few frames."""
-        far = abs(np.log(self.zoom)) > 0.06 or max(map(abs, self.shift)) > 0.03
-        return far and self.best - self.as_given > 0.03 + 0.12 / np.sqrt(self.frames)
+        """True only for a match that is displaced, far better, and above what chance gives so few frames."""
+        return self.displacement > 0.03 and self.best - self.as_given > 0.03 + 0.12 / np.sqrt(self.frames)
 
 
 def _edges(image: Image.Image) -> _EdgeMap:
@@ -42,6 +46,14 @@ def edge_maps(rgb: Image.Image, metres: Float[np.ndarray, "h w"]) -> tuple[_Edge
     return _edges(rgb), _edges(Image.fromarray(np.log(metres)))
 
 
+def _zoomed(maps: np.ndarray, zoom: float) -> np.ndarray:
+    """Stretches the last axis about its middle, by linear interpolation. The maps' borders are blank."""
+    last = maps.shape[-1] - 1
+    position = ((np.arange(last + 1, dtype=np.float32) - last / 2) / np.float32(zoom) + last / 2).clip(0, last - 1)
+    fraction, whole = np.modf(position)
+    return maps[..., whole.astype(int)] * (1 - fraction) + maps[..., whole.astype(int) + 1] * fraction
+
+
 def register(pairs: Sequence[tuple[_EdgeMap, _EdgeMap]]) -> Registration:
     """Searches for the one zoom and shift that suit all the frames of a camera."""
     colour, depth = (np.stack(maps) for maps in zip(*pairs, strict=True))
@@ -50,12 +62,8 @@ def register(pairs: Sequence[tuple[_EdgeMap, _EdgeMap]]) -> Registration:
     def spectrum(maps: np.ndarray) -> np.ndarray:
         return fft.rfft2(maps / (np.linalg.norm(maps, axis=(1, 2), keepdims=True) + 1e-3), padded)
 
-    def zooming(length: int, zoom: float) -> np.ndarray:  # Linear interpolation about the middle, as a matrix.
-        position = np.arange(length) - (length - 1) / 2
-        return (1 - np.abs(position[:, None] / zoom - position)).clip(0).astype(np.float32)
-
     target, shifts = spectrum(colour), np.arange(-_MAX_SHIFT, _MAX_SHIFT + 1)
-    zoomed = (zooming(_SIZE[1], zoom) @ depth @ zooming(_SIZE[0], zoom).T for zoom in _ZOOMS)
+    zoomed = (_zoomed(_zoomed(depth, zoom).mT, zoom).mT for zoom in _ZOOMS)
     correlation = np.stack([fft.irfft2((target * spectrum(maps).conj()).mean(axis=0), padded) for maps in zoomed])
     correlation = correlation[:, shifts][:, :, shifts]
     zoom, dy, dx = np.unravel_index(correlation.argmax(), correlation.shape)

@@ -16,6 +16,7 @@ from dhd_jax.data.prefetch import prefetch
 from dhd_jax.geometry.encode import encode_depth, facing_share
 
 SAMPLE = 24
+_TOLERABLE_DISPLACEMENT = 0.1  # A frame of SUN RGB-D itself is 0.07 off.
 _CHANNELS = "disparity", "height", "angle"
 Item = TypeVar("Item")
 
@@ -40,7 +41,8 @@ def check_alignment(frames: list[Frame], findings: Findings) -> None:
         pairs = prefetch(lambda frame: edge_maps(read_rgb(frame.image), _depth(frame).metres), evenly(group, SAMPLE))
         found = register(list(pairs))
         if found.misaligned:
-            findings.errors.append(
+            complaints = findings.errors if found.displacement > _TOLERABLE_DISPLACEMENT else findings.warnings
+            complaints.append(
                 f"{group[0].depth}: depth from this camera is not aligned to colour: its edges match best "
                 "when zoomed by "
                 f"{found.zoom:.2f} and moved by ({found.shift[0]:+.0%}, {found.shift[1]:+.0%}) of the "

@@ -1,5 +1,6 @@
 """From a detector's outputs to its final boxes, in fixed shapes so that it compiles with the network."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from dhd_jax.models.detectors import Outputs
+from dhd_jax.models.detectors import FCOS, Images, Outputs
+from dhd_jax.models.parameters import Params, apply
 from dhd_jax.ops.boxes import area, boxes_around
 from dhd_jax.ops.nms import nms
 from dhd_jax.ops.pyramid import anchor_points, level_slices
@@ -47,3 +49,9 @@ def decode(outputs: Outputs, sizes: Float[Array, "n 2"]) -> Decoded:
         return Decoded(boxes[cells[kept]], jnp.where(real, scores[kept], 0), labels[kept])
 
     return jax.vmap(one_image)(outputs.logits, outputs.distances, outputs.centerness, sizes)
+
+
+@partial(jax.jit, static_argnums=0)
+def detect(model: FCOS, params: Params, images: Images, sizes: Float[Array, "n 2"]) -> Decoded:
+    """The network and NMS, as one program."""
+    return decode(apply(model, params, images), sizes)

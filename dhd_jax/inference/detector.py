@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TypeVar, overload
 
 import flax.errors
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Float, Int, Shaped
 from PIL import Image
 
 from dhd_jax.config import DEFAULT_MIN_SCORE
@@ -19,10 +18,8 @@ from dhd_jax.data.images import ImageLike, read_rgb
 from dhd_jax.data.prefetch import prefetch
 from dhd_jax.errors import InputError
 from dhd_jax.geometry.camera import Size
-from dhd_jax.inference.decode import Decoded, decode
+from dhd_jax.inference.decode import Decoded, detect
 from dhd_jax.inference.stored import Trained, load_trained
-from dhd_jax.models.detectors import FCOS, Images
-from dhd_jax.models.parameters import Params, apply
 
 BATCH = 8
 Tag = TypeVar("Tag")
@@ -42,12 +39,6 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.scores)
-
-
-@partial(jax.jit, static_argnums=0)
-def detect(model: FCOS, params: Params, images: Images, sizes: Float[Array, "n 2"]) -> Decoded:
-    """The network and NMS, as one program."""
-    return decode(apply(model, params, images), sizes)
 
 
 class Detector:

@@ -1,5 +1,8 @@
 """Non-maximum suppression with fixed shapes."""
 
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
@@ -7,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from dhd_jax.ops.boxes import iou
 
 
+@partial(jax.jit, static_argnames="limit")
 def nms(
     boxes: Float[Array, "n 4"], scores: Float[Array, " n"], labels: Int[Array, " n"], threshold: float, limit: int
 ) -> tuple[Int[Array, " limit"], Bool[Array, " limit"]]:

@@ -70,7 +70,8 @@ class Checkpoints:
 
     def resume_hint(self) -> str:
         steps = self.steps()
-        return f"The same command resumes from {f'the checkpoint of step {steps[-1]}' if steps else 'the start of this stage'}."
+        point = f"the checkpoint of step {steps[-1]}" if steps else "the start of this stage"
+        return f"The same command resumes from {point}."
 
     def _prune(self, step: int) -> None:
         """Leaves the newest checkpoints up to `step`. Any later one was found damaged."""
