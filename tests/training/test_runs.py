@@ -1,0 +1,108 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from dhd_jax import make_config
+from dhd_jax.inference.stored import load_trained
+from dhd_jax.models.detectors import FCOS
+from dhd_jax.models.parameters import initial_params
+from dhd_jax.training import objectives
+from dhd_jax.training.batches import Batches
+from dhd_jax.training.loop import Stage, fit
+from tests.support import MICRO, counting_compiles, editing_json, micro_config, opened, rows_of
+
+
+def test_a_run_keeps_its_record_and_both_stages_learn(trained):
+    assert make_config(file=trained / "config.json") == micro_config()
+    record, rows = json.loads((trained / "run.json").read_text()), rows_of(trained)
+    assert record["classes"][0] == {"id": 1, "name": "table"} and "jax" in record["versions"]
+    for stage in "teacher", "student":
+        own = [row for row in rows if row["stage"] == stage]
+        assert [row["step"] for row in own] == list(range(1, 41)) and own[-1]["images_per_second"] > 0
+        assert np.mean([row["giou"] + row["focal"] for row in own[-8:]]) < 0.85 * (own[0]["giou"] + own[0]["focal"])
+        assert next((trained / "tensorboard" / stage).iterdir()).stat().st_size > 40 * 100
+    assert rows[-1]["offset_H"] > 0 and rows[-1]["offset_D"] > 0
+
+
+def test_another_config_or_data_set_is_refused_with_the_difference(dhd, trained, data, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run")
+    command = "train", data, "--out", run, *MICRO
+    assert dhd(*command, "--steps=80").refused("steps is 40 there and 80 here", "--init", "--teacher")
+    moved = dhd(*command)
+    assert moved.status == 0 and "student: already trained" in moved.err
+    shutil.copy(data / "depth/train_00001.png", data / "depth/train_00000.png")
+    with editing_json(data / "annotations/train.json") as coco:
+        coco["annotations"].pop()
+    assert dhd(*command).refused("boxes differ", "depth maps differ")
+    assert (run / "student.safetensors").read_bytes() == (trained / "student.safetensors").read_bytes()
+
+
+def test_mistakes_are_refused_before_anything_is_written(dhd, trained, data, tmp_path):
+    command = "train", data, "--out", tmp_path / "run", *MICRO
+    assert dhd("train", data, "--out", data, *MICRO).refused(data, "not a run")
+    assert dhd(*command, "--stepz=3").refused("--stepz")
+    assert dhd(*command, "--batch-size=3").refused("2 devices")
+    assert dhd(*command, "--width=24", "--teacher", trained).refused(trained, "another network")
+    assert dhd(*command, "--method=rgb", "--init", trained).refused(trained, "another network")
+    assert dhd(*command, "--weights", tmp_path / "no.safetensors").refused("no.safetensors")
+    shutil.rmtree(data / "depth")
+    assert dhd(*command, "--method=dhd").refused("no training frame has depth")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_new_run_goes_on_from_a_student_and_its_teacher_with_some_depth_missing(dhd, trained, data, tmp_path):
+    for path in sorted((data / "depth").iterdir())[::2]:
+        path.unlink()
+    options = "--init", trained, "--teacher", trained, "--steps=4", "--learning-rate=1e-4"
+    result = dhd("train", data, "--out", tmp_path / "run", *MICRO, *options)
+    assert result.status == 0 and "9 of 17 frames have no depth" in result.err
+    assert {row["stage"] for row in rows_of(tmp_path / "run")} == {"student"}
+    assert (tmp_path / "run/teacher.safetensors").read_bytes() == (trained / "teacher.safetensors").read_bytes()
+    before, after = (load_file(run / "student.safetensors") for run in (trained, tmp_path / "run"))
+    assert 0 < max(abs(after[name] - before[name]).max() for name in before) < 1e-3
+
+
+def test_data_without_depth_or_validation_trains_plain_fcos_on_held_out_frames(dhd, data, tmp_path):
+    shutil.rmtree(data / "depth")
+    (data / "annotations/val.json").unlink()
+    result = dhd("train", data, "--out", tmp_path / "run", *MICRO, "--steps=3")
+    assert result.status == 0 and "RGB alone" in result.err and "1 frames are held out" in result.err
+    assert type(load_trained(tmp_path / "run").model) is FCOS
+    assert "1 held-out frames" in dhd("eval", tmp_path / "run", data).err
+
+
+def test_frozen_weights_survive_decay_and_the_step_compiles_once(rooms, tmp_path):
+    config = replace(micro_config(weight_decay=0.5, method="rgb"), weights="imagenet", frozen_stages=2)
+    model, frames = FCOS(config, 5), opened(rooms).splits["train"]
+    before = {name: np.asarray(value) for name, value in initial_params(model, 0).items()}
+    stage = Stage("student", model, objectives.detect_from_rgb, Batches(frames, config, rgb=True, depth=False), 3)
+    with counting_compiles() as programs:
+        after = fit(stage, before, {}, tmp_path)
+    assert len([name for name in programs if "step" in name]) == 1
+    for name in before:
+        if name.startswith("backbone/"):
+            frozen = "/bn" in name or name.startswith(("backbone/conv1", "backbone/layer1"))
+            assert (after[name] == before[name]).all() == frozen, name
+
+
+def test_repeated_steps_that_are_not_finite_stop_the_run_with_its_checkpoint(rooms, tmp_path):
+    config = micro_config(method="rgb", checkpoint_every=2)
+
+    class Spoilt(Batches):
+        def batch(self, step):
+            return super().batch(step)._replace(has_depth=np.full((2, 1), step == 1 or step >= 4))
+
+    def objective(model, params, teacher, batch):
+        return {"size": params["w"].sum() ** 2 / (1 - batch.has_depth.sum())}, {}
+
+    stage = Stage(
+        "student", FCOS(config, 5), objective, Spoilt(opened(rooms).splits["val"], config, rgb=True, depth=False), 40
+    )
+    with pytest.raises(ValueError, match="not finite for 10 steps in a row, up to step 14"):
+        fit(stage, {"w": np.ones(2, np.float32)}, {}, tmp_path)
+    assert [path.name for path in (tmp_path / "checkpoints/student").iterdir()] == ["4"]
+    assert [row["loss"] is None for row in rows_of(tmp_path)[:5]] == [False, True, False, False, True]

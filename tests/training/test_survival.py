@@ -1,0 +1,99 @@
+"""Real processes, stopped in real ways."""
+
+import shutil
+import signal
+import socket
+
+import pytest
+
+from tests.support import MICRO, finish, rows_of, start, wait_for_step
+
+# Dies when the checkpoint of step 20 has been written but not yet given its name.
+KILL_IN_MID_SAVE = """
+import os, sys
+def hook(event, args):
+    if event == "os.rename" and str(args[1]).endswith("/20"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+"""
+# A write past this size fails as it would on a full disk.
+FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+
+
+def losses(run):
+    return [(row["stage"], row["step"], row["loss"]) for row in rows_of(run)]
+
+
+def assert_identical(run, reference):
+    for name in "teacher.safetensors", "student.safetensors":
+        assert (run / name).read_bytes() == (reference / name).read_bytes()
+    assert losses(run) == losses(reference)
+
+
+def unfinished_copy(trained, run):
+    """The run as it stood with the student's checkpoint of step 30 as its newest."""
+    shutil.copytree(trained, run)
+    (run / "student.safetensors").unlink()
+    shutil.rmtree(run / "checkpoints/student/40")
+    return run
+
+
+def test_a_run_stopped_in_every_way_ends_bit_identical(rooms, trained, tmp_path, dhd):
+    run = tmp_path / "run"
+    command = "train", rooms, "--out", run, *MICRO
+
+    def stop(number, stage, step):
+        process = start(*command)
+        wait_for_step(process, run, stage, step)
+        process.send_signal(signal.SIGSTOP)
+        assert dhd(*command).refused("another process")
+        process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
+        return finish(process)
+
+    def assert_saved(result, number, stage):
+        step = rows_of(run)[-1]["step"]
+        assert result.status == 128 + number and f"checkpoint of step {step}" in result.err
+        assert (run / "checkpoints" / stage / str(step)).is_dir()
+
+    assert_saved(stop(signal.SIGINT, "teacher", 2), signal.SIGINT, "teacher")
+    assert finish(start(*command, before=KILL_IN_MID_SAVE)).status == -signal.SIGKILL
+    assert_saved(stop(signal.SIGTERM, "student", 2), signal.SIGTERM, "student")
+    assert stop(signal.SIGKILL, "student", 24).status == -signal.SIGKILL
+    assert "resuming after step" in finish(start(*command)).err
+    assert_identical(run, trained)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(rooms, trained, tmp_path):
+    run = unfinished_copy(trained, tmp_path / "run")
+    result = finish(start("train", rooms, "--out", run, *MICRO, before=FULL_DISK))
+    assert result.refused("student/40", "File too large", "checkpoint of step 30"), result.err
+    assert [path.name for path in (run / "checkpoints/student").iterdir()] == ["30"]
+    assert "resuming after step 30" in finish(start("train", rooms, "--out", run, *MICRO)).err
+    assert_identical(run, trained)
+
+
+def test_a_checkpoint_from_one_device_resumes_on_two(rooms, trained, tmp_path, dhd):
+    run = unfinished_copy(trained, tmp_path / "run")
+    assert "resuming after step 30" in dhd("train", rooms, "--out", run, *MICRO).err
+    assert losses(run)[70][2] == pytest.approx(losses(trained)[70][2], rel=1e-4)
+
+
+def two_processes(rooms, run):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        job = f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"
+    return [start("train", rooms, "--out", run, *MICRO, *job, f"--process-id={index}") for index in (0, 1)]
+
+
+def test_two_processes_match_one_and_survive_the_loss_of_either(rooms, trained, tmp_path):
+    run = tmp_path / "run"
+    for victim, stage in (1, "teacher"), (0, "student"):
+        processes = two_processes(rooms, run)
+        wait_for_step(processes[0], run, stage, 13)
+        processes[victim].kill()
+        finish(processes[victim])
+        result = finish(processes[1 - victim])
+        assert result.refused("lost contact", "checkpoint of step"), result.err
+    assert [finish(process).status for process in two_processes(rooms, run)] == [0, 0]
+    assert [row[:2] for row in losses(run)] == [row[:2] for row in losses(trained)]
+    assert [row[2] for row in losses(run)[:4]] == pytest.approx([row[2] for row in losses(trained)[:4]], rel=1e-3)
