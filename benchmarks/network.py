@@ -1,0 +1,173 @@
+"""The whole network: the student's training step, and inference through NMS."""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+from flax.jax_utils import replicate
+
+from benchmarks import peer
+from benchmarks.timing import race, report
+from dhd_jax.config import PRESETS, Config
+from dhd_jax.inference.decode import detect
+from dhd_jax.losses.atss import Truth
+from dhd_jax.models.detectors import FCOS, Student, Teacher
+from dhd_jax.models.parameters import Params, apply, shapes_of, split_frozen
+from dhd_jax.training.objectives import Batch, hallucinate
+from dhd_jax.training.optimizer import make_optimizer
+from dhd_jax.training.step import Fixed, State, make_step
+
+CLASSES = 19
+SMALL = replace(PRESETS["small"], encoding="hha")
+LARGE = replace(PRESETS["paper"], encoding="hha", short_side=480, long_side=640, batch_size=2)
+
+
+def lifelike_params(model: FCOS) -> Params:
+    """Random weights that behave like trained ones: offsets of about a cell, and a few confident cells."""
+    rng, params = np.random.default_rng(0), {}
+    for name, leaf in shapes_of(model).items():
+        noise = rng.standard_normal(leaf.shape, np.float32)
+        if name.endswith("kernel"):
+            params[name] = noise / float(np.prod(leaf.shape[:3])) ** 0.5
+        else:
+            centre = {"classifier/conv/bias": -4.2, "regressor/conv/bias": 3}.get(name, "scale" in name)
+            params[name] = 0.05 * noise + centre
+    return params
+
+
+def random_batch(config: Config) -> Batch:
+    rng, shape = np.random.default_rng(0), (jax.local_device_count(), config.batch_size // jax.local_device_count())
+    size = [side + -side % 32 for side in (config.short_side, config.long_side)]
+    rgb, depth = rng.integers(256, size=(2, *shape, *size, 3), dtype=np.uint8)
+    boxes = (config.short_side / 2 * rng.random((*shape, 32, 2, 2), np.float32)).cumsum(axis=3).reshape(*shape, 32, 4)
+    valid = np.broadcast_to(np.arange(32) < 6, (*shape, 32))
+    truth = Truth._make((boxes, rng.integers(CLASSES, size=valid.shape), valid, ~valid))
+    return Batch._make((rgb, depth, np.ones(shape, bool), truth))
+
+
+def _batches_from_disk(config: Config, root: Path) -> Callable[[int], Batch]:
+    """`dhd train`'s own loader, on rendered rooms of NYUDv2's size whose HHA is already in the cache."""
+    from dhd_jax.data.findings import Findings
+    from dhd_jax.data.folder import open_dataset
+    from dhd_jax.data.rooms import write_rooms
+    from dhd_jax.training.batches import Batches
+
+    write_rooms(root, {"train": config.batch_size}, (560, 425))
+    return Batches(open_dataset(root, Findings()).splits["train"], config, rgb=True, depth=True).batch
+
+
+@cache
+def _peer_gains_from_bfloat16() -> bool:
+    """Judged on one layer, since a whole network takes minutes where bfloat16 is emulated."""
+    x, kernel = peer.to_torch(np.ones((2, 32, 40, 128), "f4")), peer.kernel_to_torch(np.ones((3, 3, 128, 128), "f4"))
+    layers = [
+        partial(torch.nn.functional.conv2d, x.to(kind), kernel.to(kind)) for kind in (torch.float32, torch.bfloat16)
+    ]
+    full, half = race(*layers, rounds=3)
+    return half < full
+
+
+def _autocast() -> torch.autocast:
+    return torch.autocast(peer.DEVICE, torch.bfloat16, _peer_gains_from_bfloat16())
+
+
+def _peer_note() -> str:
+    return f"peer in {'bfloat16' if _peer_gains_from_bfloat16() else 'float32'}"
+
+
+def require_same_outputs(model: FCOS, params: Params, images: np.ndarray) -> None:
+    """Compares every output with the peer's, in full float32."""
+    exact = model.clone(config=replace(model.config, precision="float32"))
+    with jax.default_matmul_precision("highest"):
+        ours = jax.jit(apply, static_argnums=0)(exact, params, images)
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        levels = peer.Network(model.config, params)(peer.to_torch(images))
+    offsets = ours.offsets.get("H") or ours.offsets["D"]
+    mine = ours.logits, ours.distances, ours.centerness[..., None], offsets[-1], ours.undeformed_logits
+    theirs = zip(*(level._replace(offsets=level.offsets[-1]) for level in levels), strict=True)
+    for array, maps in zip(mine, theirs, strict=True):
+        if array is not None:
+            np.testing.assert_allclose(array, peer.to_numpy(peer.packed(list(maps))), atol=5e-3)
+
+
+def training(name: str, config: Config, rounds: int, loading: bool) -> None:
+    """Ours loads, assigns and computes the real losses. The peer gets its batch free, and a trivial loss."""
+    model, teacher = Student(config, CLASSES), Teacher(config, CLASSES)
+    params, teacher_params, batch = lifelike_params(model), lifelike_params(teacher), random_batch(config)
+    images = np.concatenate(np.asarray(batch.rgb))
+    require_same_outputs(model, params, images[:1, :128, :160])
+    require_same_outputs(teacher, teacher_params, images[:1, :128, :160])
+
+    (learned, frozen), optimizer = split_frozen(params, config), make_optimizer(config, 1000)
+    state, fixed = replicate((State(learned, optimizer.init(learned), jnp.int32(0)), Fixed(frozen, teacher_params)))
+    step, steps = make_step(model, hallucinate, optimizer), itertools.count()
+    student, guide, pixels = (
+        peer.Network(config, params, True),
+        peer.Network(config, teacher_params),
+        peer.to_torch(images),
+    )
+    kind = torch.optim.AdamW if config.optimizer == "adamw" else partial(torch.optim.SGD, momentum=0.9)
+    peer_optimizer = kind(student.trainable, lr=1e-6, fused=True)
+
+    def theirs() -> None:
+        with _autocast():
+            with torch.no_grad():
+                taught = guide(pixels)
+            terms = []
+            for level, target in zip(student(pixels), taught, strict=True):
+                terms += [*level[:3], *(h - d for h, d in zip(level.offsets, target.offsets, strict=True))]
+        peer_optimizer.zero_grad()
+        torch.stack([term.float().square().mean() for term in terms]).sum().backward()
+        peer_optimizer.step()
+
+    with tempfile.TemporaryDirectory() as folder:
+        load = _batches_from_disk(config, Path(folder)) if loading else lambda _: batch
+
+        def ours() -> object:
+            nonlocal state
+            state, metrics = step(state, fixed, load(next(steps)), np.zeros(jax.local_device_count(), np.float32))
+            return state, metrics
+
+        jax.block_until_ready(ours())
+        times = race(ours, theirs, rounds=rounds)
+    assert not state.failures.any()
+    note = f"{config.batch_size / times[0]:.2f} images/s, {'with' if loading else 'without'} loading; {_peer_note()}"
+    report(f"{name}: student training, batch {config.batch_size}", times[0], times[1], note)
+
+
+def inference(name: str, config: Config, rounds: int) -> None:
+    model = Student(config, CLASSES)
+    params, images = jax.device_put(lifelike_params(model)), np.concatenate(np.asarray(random_batch(config).rgb))
+    network, sizes = peer.Network(config, params), np.tile(np.float32(images.shape[2:0:-1]), (len(images), 1))
+    ours = partial(detect, model, params, images, sizes)
+
+    def theirs() -> list[tuple[torch.Tensor, ...]]:
+        with torch.inference_mode(), _autocast():
+            return list(peer.detect(network(peer.to_torch(images)), *images.shape[1:3]))
+
+    np.testing.assert_allclose(ours().scores[0, :20], peer.to_numpy(theirs()[0][1][:20]), atol=0.02)
+    times = race(ours, theirs, rounds=rounds)
+    report(
+        f"{name}: inference, batch {len(images)}",
+        times[0],
+        times[1],
+        f"{len(images) / times[0]:.1f} images/s; {_peer_note()}",
+    )
+
+
+def small(loading: bool) -> None:
+    training("small", SMALL, 3, loading)
+    for batch in 1, 8:
+        inference("small", replace(SMALL, batch_size=batch), 5)
+
+
+def large(loading: bool) -> None:
+    training("ResNeXt-101 at 480x640", LARGE, 2, loading)
+    inference("ResNeXt-101 at 480x640", LARGE, 3)
