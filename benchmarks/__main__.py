@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=CASES, metavar="CASE", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--no-loading", action="store_true", help="train on arrays, which needs no image libraries")
     parser.add_argument("--images", type=int, nargs="+", default=[50, 5000], help="folder sizes for `commands`")
+    parser.add_argument("--preset", default="small", help="the network for `commands`")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(unknown)}")
@@ -35,7 +36,7 @@ def main() -> None:
         else:
             from benchmarks import commands
 
-            commands.hha() if case == "hha" else commands.run(arguments.images)
+            commands.hha() if case == "hha" else commands.run(arguments.preset, arguments.images)
 
 
 main()

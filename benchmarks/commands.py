@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.network import SMALL, lifelike_params
+from benchmarks.network import lifelike_params
 from benchmarks.timing import race, report
+from dhd_jax.config import PRESETS
 from dhd_jax.data.dataset import Category
 from dhd_jax.data.rooms import FURNITURE, render_room, room_camera, write_rooms
 from dhd_jax.geometry.encode import encode_depth
@@ -62,21 +63,29 @@ def _repeated(rooms: Path, root: Path, count: int) -> Path:
     return root
 
 
-def run(counts: list[int]) -> None:
+def run(preset: str, counts: list[int]) -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder, config = Path(name), replace(SMALL, method="dhd")
+        folder, config = Path(name), replace(PRESETS[preset], method="dhd")
         write_rooms(folder / "rooms", {"val": 10}, _SIZE)
         save_config(folder, config)
         classes = [Category(*pair) for pair in enumerate(FURNITURE)]
         save_weights(folder, "student", lifelike_params(Student(config, len(classes))), classes)
         dhd, out = ("-m", "dhd_jax"), ("--out", folder / "out")
         _time("dhd --help", *dhd, "--help", runs=3)
-        _time("dhd predict, one photo", *dhd, "predict", folder, folder / "rooms/images/val_00000.jpg", *out, runs=4)
+        _time(
+            f"{preset}: dhd predict, one photo",
+            *dhd,
+            "predict",
+            folder,
+            folder / "rooms/images/val_00000.jpg",
+            *out,
+            runs=4,
+        )
         for count in counts:
             data, timed = (
                 _repeated(folder / "rooms", folder / str(count), count),
                 partial(_time, runs=1 + (count < 500), images=count),
             )
-            timed(f"dhd eval, {count} images", *dhd, "eval", folder, data)
-            timed(f"dhd predict, {count} images", *dhd, "predict", folder, data / "images", *out)
-            timed(f"Detector, {count} images", "-c", _API, folder, data / "images")
+            timed(f"{preset}: dhd eval, {count} images", *dhd, "eval", folder, data)
+            timed(f"{preset}: dhd predict, {count} images", *dhd, "predict", folder, data / "images", *out)
+            timed(f"{preset}: Detector, {count} images", "-c", _API, folder, data / "images")

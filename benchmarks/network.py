@@ -20,7 +20,7 @@ from dhd_jax.inference.decode import detect
 from dhd_jax.losses.atss import Truth
 from dhd_jax.models.detectors import FCOS, Student, Teacher
 from dhd_jax.models.parameters import Params, apply, shapes_of, split_frozen
-from dhd_jax.training.objectives import Batch, hallucinate
+from dhd_jax.training.objectives import AXIS, Batch, hallucinate
 from dhd_jax.training.optimizer import make_optimizer
 from dhd_jax.training.step import Fixed, State, make_step
 
@@ -106,14 +106,16 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
     require_same_outputs(teacher, teacher_params, images[:1, :128, :160])
 
     (learned, frozen), optimizer = split_frozen(params, config), make_optimizer(config, 1000)
-    state, fixed = replicate((State(learned, optimizer.init(learned), jnp.int32(0)), Fixed(frozen, teacher_params)))
+    state, fixed = replicate(
+        (State(learned, optimizer.init(learned), jnp.int32(0)), Fixed(frozen, teacher_params)), axis_name=AXIS
+    )
     step, steps = make_step(model, hallucinate, optimizer), itertools.count()
     student, guide, pixels = (
         peer.Network(config, params, True),
         peer.Network(config, teacher_params),
         peer.to_torch(images),
     )
-    kind = torch.optim.AdamW if config.optimizer == "adamw" else partial(torch.optim.SGD, momentum=0.9)
+    kind = partial(torch.optim.SGD, momentum=0.9) if config.optimizer == "sgd" else torch.optim.AdamW
     peer_optimizer = kind(student.trainable, lr=1e-6, fused=True)
 
     def theirs() -> None:

@@ -47,4 +47,4 @@ def test_the_core_runs_on_a_bare_machine(module):
         seen |= new
         waiting += [name for name in new if name.startswith("dhd_jax.")]
     outside = {name.split(".")[0] for name in seen} - sys.stdlib_module_names
-    assert {"optax", "flax"} & outside and outside <= {"dhd_jax", "jax", "flax", "optax", "jaxtyping", "numpy"}
+    assert {"optax", "flax"} & outside and outside <= {"dhd_jax", "jax", "flax", "optax", "chex", "jaxtyping", "numpy"}

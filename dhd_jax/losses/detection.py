@@ -4,6 +4,7 @@ With `axis_name`, normalisers count over all devices, and each device returns it
 shares, and their gradients, add up to those of one device on the whole batch.
 """
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -44,6 +45,7 @@ def classification_loss(
     logits: Float[Array, "n cells classes"], targets: Targets, axis_name: str | None = None
 ) -> Float[Array, ""]:
     """The focal term of Eq. 3."""
+    chex.assert_equal_shape([logits, targets.classes])
     counted = jnp.where(targets.counted, focal_loss(logits, targets.classes), 0)
     return counted.sum() / normaliser(targets.positive, axis_name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -49,4 +50,5 @@ def layer_weights(positive: PerCell, quality: PerCell, offsets: Sequence[Offsets
 
 def transfer_loss(student: Offsets, teacher: Offsets, weights: PerCell) -> PerCell:
     """One layer's weights * sum_k |dl^D - dl^H|^2. Weights of 1 give Eq. 4, P gives Eq. 5, w * P Eq. 7."""
+    chex.assert_shape([student, teacher], (*weights.shape, None))
     return weights * ((lax.stop_gradient(teacher) - student) ** 2).sum(axis=-1)

@@ -14,7 +14,10 @@ from dhd_jax.errors import InputError
 from dhd_jax.training.step import State
 
 KEPT = 2
-logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)  # Failures are raised too.
+
+# Orbax raises its failures, and also logs a traceback for each array that was under way.
+logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
+logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -37,6 +40,7 @@ def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self._saved = 0
 
     def steps(self) -> list[int]:
         """Oldest first. Orbax gives a checkpoint its number only once it is whole."""
@@ -45,12 +49,15 @@ class Checkpoints:
     def save(self, step: int, state: State) -> None:
         """Writes a state that is on the host, and only then removes older ones."""
         arrays, path = _named(state), self.folder / str(step)
+        if step == self._saved:
+            return
         shutil.rmtree(path, ignore_errors=True)  # Only a damaged one can be there, or training would be past it.
         try:
             _checkpointer().save(path, {"state": arrays, "checksum": _checksum(arrays)})
         except (OSError, ValueError) as error:
             self._prune(step)
             raise InputError(f"{path}: cannot be saved: {_cause(error)}. {self.resume_hint()}") from error
+        self._saved = step
         self._prune(step)
 
     def restore(self, like: State) -> tuple[int, State]:
@@ -61,7 +68,9 @@ class Checkpoints:
                 stored = _checkpointer().restore(self.folder / str(step))
                 if not np.array_equal(stored["checksum"], _checksum(stored["state"])):
                     raise ValueError("its checksum does not match")
-                return step, jax.tree.unflatten(jax.tree.structure(like), [stored["state"][name] for name in names])
+                state = jax.tree.unflatten(jax.tree.structure(like), [stored["state"][name] for name in names])
+                self._saved = step
+                return step, state
             except Exception as error:  # Orbax raises a bare Exception for some kinds of damage.
                 say(f"{self.folder / str(step)}: this checkpoint is damaged, and is passed over: {_cause(error)}")
         if steps:

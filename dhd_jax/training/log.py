@@ -13,6 +13,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
 from dhd_jax.console import console, progress_bar, say
+from dhd_jax.errors import InputError
 from dhd_jax.files import replacing
 
 _SHOWN = "loss", "focal", "giou", "transfer"
@@ -30,11 +31,20 @@ def _forget_after(path: Path, stage: str, step: int) -> None:
 
 
 @contextmanager
+def _naming_write_errors(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{run}: cannot be written: {error.strerror}. The same command resumes the run") from error
+
+
+@contextmanager
 def stage_log(run: Path, stage: str, start: int, steps: int) -> Iterator[Record]:
     """Yields `record(step, metrics)` for the steps after `start`."""
     _forget_after(run / "metrics.jsonl", stage, start)
     (run / "tensorboard" / stage).mkdir(parents=True, exist_ok=True)
     with (
+        _naming_write_errors(run),
         (run / "metrics.jsonl").open("a", encoding="utf-8", buffering=1) as rows,
         # This writer has no thread of its own, in which a full disk would go unnoticed.
         closing(EventsWriter(str(run / "tensorboard" / stage / "events"))) as events,

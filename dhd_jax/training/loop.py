@@ -2,7 +2,6 @@
 
 import signal
 import time
-from collections import deque
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,8 +18,8 @@ from dhd_jax.models.parameters import Params, split_frozen
 from dhd_jax.training.batches import Batches
 from dhd_jax.training.checkpoints import Checkpoints
 from dhd_jax.training.distributed import is_leader, naming_lost_peers
-from dhd_jax.training.log import stage_log
-from dhd_jax.training.objectives import Metrics, Objective
+from dhd_jax.training.log import Record, stage_log
+from dhd_jax.training.objectives import AXIS, Metrics, Objective
 from dhd_jax.training.optimizer import make_optimizer
 from dhd_jax.training.signals import Interrupted, stop_requests
 from dhd_jax.training.step import Fixed, State, make_step
@@ -43,47 +42,67 @@ def _to_host(tree: Any) -> Any:
     return jax.tree.map(lambda leaf: np.array(leaf.addressable_data(0)).reshape(leaf.shape[1:]), tree)
 
 
+class _Monitor:
+    """Records each step's metrics one step late, so that the device always has the next step to work on."""
+
+    def __init__(self, stage: Stage, record: Record) -> None:
+        self.stage, self.record = stage, record
+        self.stop_agreed, self.failures = False, 0
+        self._unread: tuple[int, Metrics] | None = None
+        self._clock = time.perf_counter()
+
+    def add(self, number: int, metrics: Metrics) -> None:
+        self.catch_up()
+        self._unread = number, metrics
+
+    def catch_up(self) -> None:
+        if self._unread is None:
+            return
+        (number, on_device), self._unread = self._unread, None
+        metrics = {name: float(value) for name, value in _to_host(on_device).items()}
+        self.stop_agreed |= metrics.pop("stop") > 0
+        self.failures = int(metrics.pop("failures"))
+        before, self._clock = self._clock, time.perf_counter()
+        self.record(
+            number, metrics | {"images_per_second": self.stage.model.config.batch_size / (self._clock - before)}
+        )
+        if self.failures >= min(MAX_FAILURES, self.stage.steps):
+            raise InputError(
+                f"the {self.stage.name}'s loss or gradient was not finite for {self.failures} steps in a row, up to "
+                f"step {number}. Its checkpoints are intact; try a lower --learning-rate in a new run"
+            )
+
+
 def fit(stage: Stage, params: Params, teacher: Params, run: Path) -> Params:
     """Trains from `params`, or from the stage's newest checkpoint in `run`, and returns the last step's weights."""
-    config = stage.model.config
+    config, checkpoints = stage.model.config, Checkpoints(run / "checkpoints" / stage.name)
     params, frozen = split_frozen(params, config)
     optimizer = make_optimizer(config, stage.steps)
-    checkpoints = Checkpoints(run / "checkpoints" / stage.name)
-    start, state = checkpoints.restore(State(params, jax.jit(optimizer.init)(params), jnp.int32(0)))
-    state, fixed = replicate((state, Fixed(frozen, teacher)))
     take_step = make_step(stage.model, stage.objective, optimizer)
+    start, state = checkpoints.restore(jax.device_get(State(params, jax.jit(optimizer.init)(params), jnp.int32(0))))
+    state, fixed = replicate((state, Fixed(frozen, teacher)), axis_name=AXIS)
+
+    def save(number: int) -> None:
+        monitor.catch_up()
+        if is_leader() and not monitor.failures:
+            checkpoints.save(number, _to_host(state))
 
     say(f"{stage.name}: {f'resuming after step {start} of ' if start else ''}{stage.steps} steps; compiling first ...")
     log = stage_log(run, stage.name, start, stage.steps) if is_leader() else nullcontext(lambda *_: None)
-    with log as record, stop_requests() as signals, naming_lost_peers(checkpoints.resume_hint):
-        unread: deque[tuple[int, Metrics]] = deque()
-        stopping, failures, clock = False, 0, time.perf_counter()
-
-        def read_oldest() -> None:
-            nonlocal stopping, failures, clock
-            number, on_device = unread.popleft()
-            metrics = {name: float(value) for name, value in _to_host(on_device).items()}
-            stopping, failures = metrics.pop("stop") > 0 or stopping, int(metrics.pop("failures"))
-            before, clock = clock, time.perf_counter()
-            record(number, metrics | {"images_per_second": config.batch_size / (clock - before)})
-            if failures >= min(MAX_FAILURES, stage.steps):
-                raise InputError(
-                    f"{run}: the {stage.name}'s loss or gradient was not finite for {failures} steps in a "
-                    "row, up to step "
-                    f"{number}. Its checkpoints are intact; try a lower --learning-rate in a new run"
-                )
-
-        for number, batch in enumerate(stage.batches.between(start, stage.steps), start + 1):
+    with naming_lost_peers(checkpoints.resume_hint), log as record, stop_requests() as signals:
+        monitor, batches = _Monitor(stage, record), stage.batches.between(start, stage.steps)
+        for number in range(start + 1, stage.steps + 1):
+            try:
+                batch = next(batches)
+            except (InputError, OSError) as error:
+                save(number - 1)
+                raise InputError(f"{error}. {checkpoints.resume_hint()}") from error
             state, metrics = take_step(state, fixed, batch, np.full(jax.local_device_count(), len(signals), np.float32))
-            unread.append((number, metrics))
-            if len(unread) > 1:  # Read one step late, so that the device always has the next to work on.
-                read_oldest()
-            if stopping or number % config.checkpoint_every == 0 or number == stage.steps:
-                read_oldest()
-                if is_leader() and (stopping or not failures):
-                    checkpoints.save(number, _to_host(state))
-                if stopping:
-                    break
-        if stopping or (signals and jax.process_count() == 1):
+            monitor.add(number, metrics)
+            if monitor.stop_agreed or number % config.checkpoint_every == 0 or number == stage.steps:
+                save(number)
+            if monitor.stop_agreed:
+                break
+        if monitor.stop_agreed or (signals and jax.process_count() == 1):
             raise Interrupted(f"Stopped. {checkpoints.resume_hint()}", signals[0] if signals else signal.SIGTERM)
     return _to_host(state.params) | frozen

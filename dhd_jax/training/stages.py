@@ -101,15 +101,13 @@ def _stage(role: Role, config: Config, data: TrainingData) -> Stage:
 
 def _score_all(trained: dict[Role, Trained], data: TrainingData, run: Path) -> dict[str, Scores]:
     scores: dict[str, Scores] = {}
+    split = data.division.name
     for role, network in trained.items():
         frames = [frame for frame in data.division.scored if frame.depth or role == "student"]
         if count_boxes(frames):
             scores[role] = score(network, frames, data.classes)
-            say(
-                f"{role}: mAP {scores[role].mean():.1f} ({METRICS['area']}) on {len(frames)} "
-                f"{data.division.name} frames"
-            )
-    write_json(
-        run / "scores.json", {role: found.as_json() | {"split": data.division.name} for role, found in scores.items()}
-    )
+            say(f"{role}: mAP {scores[role].mean():.1f} ({METRICS['area']}) on {len(frames)} {split} frames")
+        else:
+            say(f"{role}: not scored, for want of {split} frames with boxes")
+    write_json(run / "scores.json", {role: found.as_json() | {"split": split} for role, found in scores.items()})
     return scores

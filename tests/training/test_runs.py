@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from dhd_jax import make_config
+from dhd_jax import InputError, make_config
 from dhd_jax.inference.stored import load_trained
 from dhd_jax.models.detectors import FCOS
 from dhd_jax.models.parameters import initial_params
@@ -82,27 +82,41 @@ def test_frozen_weights_survive_decay_and_the_step_compiles_once(rooms, tmp_path
     stage = Stage("student", model, objectives.detect_from_rgb, Batches(frames, config, rgb=True, depth=False), 3)
     with counting_compiles() as programs:
         after = fit(stage, before, {}, tmp_path)
-    assert len([name for name in programs if "step" in name]) == 1
+    assert len(programs) == len(set(programs)) > 0
     for name in before:
         if name.startswith("backbone/"):
             frozen = "/bn" in name or name.startswith(("backbone/conv1", "backbone/layer1"))
             assert (after[name] == before[name]).all() == frozen, name
 
 
-def test_repeated_steps_that_are_not_finite_stop_the_run_with_its_checkpoint(rooms, tmp_path):
-    config = micro_config(method="rgb", checkpoint_every=2)
+def toy_stage(frames, spoilt=lambda step: False, **changes):
+    """One weight, whose loss is infinite at the steps that are spoilt."""
+    config = micro_config(method="rgb", optimizer="sgd", **changes)
 
-    class Spoilt(Batches):
+    class Flagged(Batches):
         def batch(self, step):
-            return super().batch(step)._replace(has_depth=np.full((2, 1), step == 1 or step >= 4))
+            return super().batch(step)._replace(has_depth=np.full((2, 1), spoilt(step)))
 
     def objective(model, params, teacher, batch):
         return {"size": params["w"].sum() ** 2 / (1 - batch.has_depth.sum())}, {}
 
-    stage = Stage(
-        "student", FCOS(config, 5), objective, Spoilt(opened(rooms).splits["val"], config, rgb=True, depth=False), 40
-    )
-    with pytest.raises(ValueError, match="not finite for 10 steps in a row, up to step 14"):
+    return Stage("student", FCOS(config, 5), objective, Flagged(frames, config, rgb=True, depth=False), 40)
+
+
+def test_repeated_steps_that_are_not_finite_stop_the_run_with_its_checkpoint(rooms, tmp_path):
+    stage = toy_stage(opened(rooms).splits["val"], lambda step: step == 1 or step >= 4, checkpoint_every=2)
+    with pytest.raises(InputError, match="not finite for 10 steps in a row, up to step 14"):
         fit(stage, {"w": np.ones(2, np.float32)}, {}, tmp_path)
     assert [path.name for path in (tmp_path / "checkpoints/student").iterdir()] == ["4"]
     assert [row["loss"] is None for row in rows_of(tmp_path)[:5]] == [False, True, False, False, True]
+
+
+def test_an_image_that_fails_in_mid_run_loses_no_step(data, tmp_path):
+    stage, photo = toy_stage(opened(data).splits["train"]), data / "images/train_00005.jpg"
+    photo.rename(data / "aside")
+    with pytest.raises(InputError, match=r"train_00005\.jpg.*checkpoint of step") as raised:
+        fit(stage, {"w": np.ones(2, np.float32)}, {}, tmp_path)
+    assert f"step {len(rows_of(tmp_path))}." in str(raised.value)
+    (data / "aside").rename(photo)
+    resumed, unbroken = (fit(stage, {"w": np.ones(2, np.float32)}, {}, run) for run in (tmp_path, tmp_path / "other"))
+    assert (resumed["w"] == unbroken["w"]).all() and (resumed["w"] < 1).all()

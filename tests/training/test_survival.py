@@ -67,7 +67,7 @@ def test_a_run_stopped_in_every_way_ends_bit_identical(rooms, trained, tmp_path,
 def test_a_full_disk_leaves_the_last_checkpoint(rooms, trained, tmp_path):
     run = unfinished_copy(trained, tmp_path / "run")
     result = finish(start("train", rooms, "--out", run, *MICRO, before=FULL_DISK))
-    assert result.refused("student/40", "File too large", "checkpoint of step 30"), result.err
+    assert result.refused("student/40", "File too large", "checkpoint of step 30"), result.err[:3000]
     assert [path.name for path in (run / "checkpoints/student").iterdir()] == ["30"]
     assert "resuming after step 30" in finish(start("train", rooms, "--out", run, *MICRO)).err
     assert_identical(run, trained)
@@ -79,21 +79,27 @@ def test_a_checkpoint_from_one_device_resumes_on_two(rooms, trained, tmp_path, d
     assert losses(run)[70][2] == pytest.approx(losses(trained)[70][2], rel=1e-4)
 
 
-def two_processes(rooms, run):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        job = f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"
-    return [start("train", rooms, "--out", run, *MICRO, *job, f"--process-id={index}") for index in (0, 1)]
+def test_two_processes_match_one_and_survive_the_loss_of_either(rooms, tmp_path, dhd):
+    run, command = tmp_path / "run", ("train", rooms, *MICRO, "--method=rgb")
 
+    def start_both():
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            job = f"--coordinator=127.0.0.1:{free.getsockname()[1]}", "--processes=2"
+        return [start(*command, "--out", run, *job, f"--process-id={index}") for index in (0, 1)]
 
-def test_two_processes_match_one_and_survive_the_loss_of_either(rooms, trained, tmp_path):
-    run = tmp_path / "run"
-    for victim, stage in (1, "teacher"), (0, "student"):
-        processes = two_processes(rooms, run)
-        wait_for_step(processes[0], run, stage, 13)
+    def outlive(victim, step):
+        processes = start_both()
+        wait_for_step(processes[0], run, "student", step)
         processes[victim].kill()
         finish(processes[victim])
-        result = finish(processes[1 - victim])
-        assert result.refused("lost contact", "checkpoint of step"), result.err
-    assert [finish(process).status for process in two_processes(rooms, run)] == [0, 0]
-    assert [row[:2] for row in losses(run)] == [row[:2] for row in losses(trained)]
-    assert [row[2] for row in losses(run)[:4]] == pytest.approx([row[2] for row in losses(trained)[:4]], rel=1e-3)
+        return finish(processes[1 - victim])
+
+    assert outlive(1, 11).refused("lost contact", "checkpoint of step")
+    follower = outlive(0, len(rows_of(run)) + 1)  # JAX itself may notice first that its coordinator is gone.
+    assert follower.status != 0 and ("lost contact" in follower.err or "Terminating process" in follower.err)
+    results = [finish(process) for process in start_both()]
+    assert [result.status for result in results] == [0, 0] and "resuming after step" in results[0].err
+
+    assert dhd(*command, "--out", tmp_path / "alone").status == 0
+    ours, alone = ([row["loss"] for row in rows_of(folder)] for folder in (run, tmp_path / "alone"))
+    assert ours[:5] == pytest.approx(alone[:5], rel=1e-3) and ours == pytest.approx(alone, rel=0.1)
