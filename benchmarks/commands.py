@@ -34,7 +34,7 @@ def hha() -> None:
     depth = render_room(np.random.default_rng(0), _SIZE).depth
     encode = partial(encode_depth, depth, depth > 0, room_camera(_SIZE))
     encode()
-    report("HHA at 560x425", *race(encode, rounds=9))
+    report("HHA at 560x425", race(encode, rounds=9)[0])
 
 
 def _time(case: str, *arguments: object, runs: int, images: int = 0) -> None:

@@ -43,7 +43,7 @@ def run() -> None:
     ratios: dict[str, list[float]] = {"forward": [], "forward and backward": []}
     for shape in SHAPES:
         x, kernel = rng.normal(size=shape).astype("f4"), rng.normal(0, 0.02, (3, 3, shape[3], shape[3])).astype("f4")
-        offsets = np.float32(rng.integers(-32, 32, (*shape[:3], 18)) + 0.5) / 16  # Never on a kink of the gradient.
+        offsets = rng.integers(-32, 32, (*shape[:3], 18)).astype("f4") / 16 + 1 / 32  # Never on a gradient's kink.
         arrays = jax.device_put((x, offsets, kernel))
         tensors = [tensor.requires_grad_() for tensor in (to_torch(x), to_torch(offsets), kernel_to_torch(kernel))]
         theirs = _peer(torchvision.ops.deform_conv2d, tensors, True)
@@ -59,6 +59,5 @@ def run() -> None:
             note = f"{times[0] / times[2]:.1f}x a plain one's time; {temporaries / 1e6:.0f} MB of temporaries"
             report(f"layer {'x'.join(map(str, shape))}, {name}", times[0], times[1], note)
     for name, values in ratios.items():
-        print(
-            f"| layer, {name}, geometric mean | | | {statistics.geometric_mean(values):.1f}x | least {min(values):.1f}x |"
-        )
+        mean = statistics.geometric_mean(values)
+        print(f"| layer, {name}, geometric mean | | | {mean:.1f}x | least {min(values):.1f}x |")

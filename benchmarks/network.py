@@ -147,7 +147,7 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
 def inference(name: str, config: Config, rounds: int) -> None:
     model = Student(config, CLASSES)
     params, images = jax.device_put(lifelike_params(model)), np.concatenate(np.asarray(random_batch(config).rgb))
-    network, sizes = peer.Network(config, params), np.tile(np.float32(images.shape[2:0:-1]), (len(images), 1))
+    network, sizes = peer.Network(config, params), np.tile(np.array(images.shape[2:0:-1], "f4"), (len(images), 1))
     ours = partial(detect, model, params, images, sizes)
 
     def theirs() -> list[tuple[torch.Tensor, ...]]:

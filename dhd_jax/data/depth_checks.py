@@ -43,11 +43,9 @@ def check_alignment(frames: list[Frame], findings: Findings) -> None:
         if found.misaligned:
             complaints = findings.errors if found.displacement > _TOLERABLE_DISPLACEMENT else findings.warnings
             complaints.append(
-                f"{group[0].depth}: depth from this camera is not aligned to colour: its edges match best "
-                "when zoomed by "
-                f"{found.zoom:.2f} and moved by ({found.shift[0]:+.0%}, {found.shift[1]:+.0%}) of the "
-                "image, as with a sensor "
-                "of another field of view or position; register depth to the colour camera"
+                f"{group[0].depth}: depth from this camera is not aligned to colour: its edges match best when "
+                f"zoomed by {found.zoom:.2f} and moved by ({found.shift[0]:+.0%}, {found.shift[1]:+.0%}), as with a "
+                "sensor of another field of view or position; register depth to the colour camera"
             )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from dhd_jax.data.cameras import CAMERA_SUFFIXES, camera_fields, make_camera
 from dhd_jax.data.dataset import Dataset, Frame, natural_order
 from dhd_jax.data.depth import DEPTH_SUFFIXES, depth_size
-from dhd_jax.data.finder import Finder
+from dhd_jax.data.finder import Finder, walk
 from dhd_jax.data.findings import Findings
 from dhd_jax.data.formats import coco, voc, yolo
 from dhd_jax.data.formats.listing import Entry
@@ -47,6 +47,8 @@ def open_dataset(root: Path, findings: Findings, *, with_depth: bool = True) -> 
             f"boxes reach outside {len(builder.clipped)} images, and are clipped: {some_of(builder.clipped)}"
         )
     pairs = {(frame.depth, frame.image) for frames in splits.values() for frame in frames if frame.depth}
+    if with_depth and not pairs and (root / "depth").is_dir() and walk(root / "depth", DEPTH_SUFFIXES):
+        findings.errors.append(f"{root / 'depth'}: no image has a usable file here; name each by its image's stem")
     if shared := sorted(depth for depth, count in Counter(depth for depth, _ in pairs).items() if count > 1):
         findings.errors.append(
             f"{some_of(shared)}: several images have this stem; give each folder of images its own depth"
@@ -109,7 +111,8 @@ class _FrameBuilder:
 
     def _depth(self, image: Path, size: Size, entry: Entry) -> dict[str, Any]:
         depth, raw = (self.finder.companion(image, kind, DEPTH_SUFFIXES) for kind in ("depth", "raw_depth"))
-        depth, raw = depth or raw, raw if depth else None
+        # A JPEG cannot hold depth. It is looked for so that it is refused, and not overlooked.
+        depth, raw = depth or raw or self.finder.companion(image, "depth", (".jpg", ".jpeg")), raw if depth else None
         if depth is None:
             return {}
         if not same_shape(width_height := depth_size(depth), size):

@@ -61,11 +61,9 @@ def load_trained(run: Path, role: Role = "student") -> Trained:
         raise InputError(f"{run}: not a run: {f'it has no {CONFIG}' if run.exists() else 'no such folder'}")
     config, path = read_config(run / CONFIG), weights_path(run, role)
     if not path.is_file():
-        expected = role == "student" or config.needs_teacher
-        raise InputError(
-            f"{path}: missing; "
-            f"{'repeat the train command to finish the run' if expected else 'this run has no teacher'}"
-        )
+        unfinished = role == "student" or config.needs_teacher
+        cause = "repeat the train command to finish the run" if unfinished else "this run has no teacher"
+        raise InputError(f"{path}: missing; {cause}")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["dhd_jax"])

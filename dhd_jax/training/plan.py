@@ -34,6 +34,9 @@ def checked_data(root: Path, config: Config) -> TrainingData:
     division = dataset.divide()
     if division.name == HELD_OUT:
         say(f"There is no validation split, so {len(division.scored)} frames are held out, in consecutive runs.")
+    if len(dataset.splits) > 1:
+        for name in sorted(dataset.splits.keys() - {"train", division.name}):
+            say(f"The {len(dataset.splits[name])} frames of the {name} split are not used.")
     unseen = [frame for frame in division.scored if frame.image not in checked.leaked]
     if len(unseen) < len(division.scored):
         say(f"{len(division.scored) - len(unseen)} {division.name} images are also in train, and will not be scored.")

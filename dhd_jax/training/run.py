@@ -70,7 +70,6 @@ def _require_same(run: Path, config: Config, inputs: dict[str, str | None]) -> N
     differences += [f"the {name} differ" for name, value in inputs.items() if value != stored_inputs.get(name)]
     if differences:
         raise InputError(
-            f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. To "
-            "train longer or "
-            f"differently, start a new run: --out NEW --init {run} --teacher {run}"
+            f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. "
+            f"To train longer or differently, start a new run: --out NEW --init {run} --teacher {run}"
         )

@@ -72,6 +72,14 @@ def test_wrong_units_are_named(dhd, data):
     assert dhd(*hha).refused("no measurement")
 
 
+def test_depth_that_pairs_with_no_image_or_is_a_jpeg_is_not_overlooked(dhd, data):
+    for path in list((data / "depth").iterdir()):
+        path.rename(path.with_name(f"d{path.name}"))
+    assert "name each by its image's stem" in dhd("check", data).out
+    shutil.copy(data / "images/val_00000.jpg", data / "depth")
+    assert "val_00000.jpg: an 8-bit or colour picture" in dhd("check", data).out
+
+
 def test_close_range_and_unknown_cameras_get_relief(dhd, data):
     change_depth(data, lambda depth: depth // 7)
     assert "nearer than 1.22 m" in dhd("check", data).out

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from dhd_jax.data.dataset import Category, Kind
-from dhd_jax.data.finder import Finder, walk
+from dhd_jax.data.finder import Finder, photos_in, walk
 from dhd_jax.data.findings import Findings
 from dhd_jax.data.formats.listing import STANDARD_SPLITS, Box, Entry, Listing, split_name
 from dhd_jax.data.images import IMAGE_SUFFIXES
@@ -32,8 +32,10 @@ def read(root: Path, finder: Finder, findings: Findings) -> Listing | None:
     for home, sets in lists.items():
         if missing := sorted(set().union(*sets.values()) - stems):
             findings.errors.append(f"{home / 'ImageSets/Main'}: lists images with no XML file: {some_of(missing)}")
-    if unlisted := splits.get("unlisted"):
-        findings.notes.append(f"{len(unlisted)} annotated images are in no ImageSets list, and are not trained on")
+    used = {entry.image for entries in splits.values() for entry in entries}
+    photos = {photo for folder in {image.parent for image in used} for photo in photos_in(folder)}
+    if bare := sorted(photo.name for photo in photos - used if photo.stem not in stems):
+        findings.notes.append(f"{len(bare)} images have no XML file, and are not used: {some_of(bare)}")
     names = sorted({box.name for entries in splits.values() for entry in entries for box in entry.boxes})
     return Listing([Category(id_, name) for id_, name in enumerate(names, 1)], dict(splits))
 
