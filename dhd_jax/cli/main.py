@@ -2,10 +2,18 @@
 
 from collections.abc import Sequence
 
-from dhd_jax.cli import check, demo, evaluate, hha, predict, train
+from dhd_jax.cli import check, demo, evaluate, explain, hha, predict, train
 from dhd_jax.cli.program import Parser, run_program
 
-COMMANDS = {"demo": demo, "check": check, "train": train, "eval": evaluate, "predict": predict, "hha": hha}
+COMMANDS = {
+    "demo": demo,
+    "check": check,
+    "train": train,
+    "eval": evaluate,
+    "predict": predict,
+    "explain": explain,
+    "hha": hha,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 
 from dhd_jax.data.images import opened
 from dhd_jax.errors import InputError
-from dhd_jax.geometry.camera import Size
+from dhd_jax.geometry.camera import Size, same_shape
 
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".npy")
 MAX_DEPTH_PIXELS = 20_000_000
@@ -82,6 +82,14 @@ def read_depth(path: Path, raw_path: Path | None = None, unit: float | None = No
 
         metres = metres[tuple(distance_transform_edt(~present, return_distances=False, return_indices=True))]
     return Depth(metres, valid)
+
+
+def require_aligned_shape(path: Path, size: Size, image_size: Size) -> None:
+    if not same_shape(size, image_size):
+        raise InputError(
+            f"{path}: {size[0]}x{size[1]} depth cannot be aligned to a {image_size[0]}x{image_size[1]} image; "
+            "register it to the colour camera"
+        )
 
 
 def require_plausible(median: float, source: object) -> None:

@@ -5,14 +5,17 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from dhd_jax import geometry
 from dhd_jax.data import depth
+from dhd_jax.data.cameras import camera_fields, make_camera
 from dhd_jax.data.dataset import Frame
 from dhd_jax.data.images import read_rgb
 from dhd_jax.errors import InputError
-from dhd_jax.files import file_digest, replacing
+from dhd_jax.files import file_digest, read_mapping, replacing
+from dhd_jax.geometry.camera import Size
 from dhd_jax.geometry.encode import encode_depth
 from dhd_jax.runtime import cache_folder
 
@@ -34,6 +37,23 @@ def encode_frame(frame: Frame, encoding: str) -> Image.Image | None:
     if not valid.any():
         return None
     return Image.fromarray(encode_depth(metres, valid, frame.camera if encoding == "hha" else None))
+
+
+def encode_file(
+    path: Path, raw: Path | None, camera_file: Path | None, encoding: str, size: Size | None = None
+) -> Image.Image:
+    """Checks and encodes a depth map that is not part of a data set. `size` is its colour image's, if known."""
+    fields = camera_fields(read_mapping(camera_file), camera_file) if camera_file else {}
+    metres, valid = depth.read_depth(path, raw, fields.get("depth_unit"))
+    own_size = metres.shape[1], metres.shape[0]
+    depth.require_aligned_shape(path, own_size, size or own_size)
+    camera = make_camera(fields, size or own_size, camera_file) if encoding == "hha" else None
+    if encoding == "hha" and camera is None:
+        raise InputError(f"{camera_file or path}: HHA needs a --camera with fx, fy, cx and cy")
+    if not valid.any():
+        raise InputError(f"{path}: holds no measurement: every pixel is zero or not finite")
+    depth.require_plausible(float(np.median(metres[valid])), path)
+    return Image.fromarray(encode_depth(metres, valid, camera))
 
 
 def cached_encoding(frame: Frame, encoding: str) -> Image.Image | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from dhd_jax.data.cameras import CAMERA_SUFFIXES, camera_fields, make_camera
 from dhd_jax.data.dataset import Dataset, Frame, natural_order
-from dhd_jax.data.depth import DEPTH_SUFFIXES, depth_size
+from dhd_jax.data.depth import DEPTH_SUFFIXES, depth_size, require_aligned_shape
 from dhd_jax.data.finder import Finder, walk
 from dhd_jax.data.findings import Findings
 from dhd_jax.data.formats import coco, voc, yolo
@@ -19,7 +19,7 @@ from dhd_jax.data.formats.listing import Entry
 from dhd_jax.data.images import read_header
 from dhd_jax.errors import InputError, some_of
 from dhd_jax.files import read_mapping
-from dhd_jax.geometry.camera import Size, same_shape
+from dhd_jax.geometry.camera import Size
 
 MAX_BOXES = 2000
 READERS = {"COCO": coco.read, "YOLO": yolo.read, "VOC": voc.read}
@@ -115,11 +115,7 @@ class _FrameBuilder:
         depth, raw = depth or raw or self.finder.companion(image, "depth", (".jpg", ".jpeg")), raw if depth else None
         if depth is None:
             return {}
-        if not same_shape(width_height := depth_size(depth), size):
-            raise InputError(
-                f"{depth}: {width_height[0]}x{width_height[1]} depth cannot be aligned to a {size[0]}x{size[1]} image; "
-                "register it to the colour camera"
-            )
+        require_aligned_shape(depth, depth_size(depth), size)
         fields, source = self._shared_camera(image.parent)
         if own := self.finder.companion(image, "cameras", CAMERA_SUFFIXES):
             fields, source = _overridden(fields, camera_fields(read_mapping(own), own)), own

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float, Int
-from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from dhd_jax.data.images import opened
 from dhd_jax.errors import InputError
@@ -37,6 +37,17 @@ def draw_boxes(
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x + 2 * unit, y), text, fill="black", font=font)
     return picture
+
+
+def tiled(rows: list[dict[str, Image.Image]], cell_size: tuple[int, int]) -> Image.Image:
+    """Lays out pictures under their titles."""
+    width, height = cell_size[0] + 4, cell_size[1] + 22
+    sheet = Image.new("RGB", (width * max(map(len, rows)), height * len(rows)), "white")
+    for y, row in enumerate(rows):
+        for x, (title, cell) in enumerate(row.items()):
+            ImageDraw.Draw(sheet).text((x * width + 2, y * height + 3), title, fill="black", font_size=13)
+            sheet.paste(ImageOps.contain(cell, cell_size), (x * width, y * height + 20))
+    return sheet
 
 
 def is_ours(path: Path) -> bool:

@@ -1,13 +1,13 @@
 """A contact sheet of a data set: each row is a frame's colour with its boxes, its depth, and its encodings."""
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from dhd_jax.data.dataset import Category, Frame
 from dhd_jax.data.depth import read_depth
 from dhd_jax.data.encoding import encode_frame
 from dhd_jax.data.images import read_rgb
-from dhd_jax.report.pictures import draw_boxes
+from dhd_jax.report.pictures import draw_boxes, tiled
 
 _CELL = 400, 300
 
@@ -32,11 +32,4 @@ def _cells(frame: Frame, classes: list[Category]) -> dict[str, Image.Image | Non
 
 
 def contact_sheet(frames: list[Frame], classes: list[Category]) -> Image.Image:
-    rows = [{title: cell for title, cell in _cells(frame, classes).items() if cell} for frame in frames]
-    width, height = _CELL[0] + 4, _CELL[1] + 22
-    sheet = Image.new("RGB", (width * max(map(len, rows)), height * len(rows)), "white")
-    for y, row in enumerate(rows):
-        for x, (title, cell) in enumerate(row.items()):
-            ImageDraw.Draw(sheet).text((x * width + 2, y * height + 3), title, fill="black", font_size=13)
-            sheet.paste(ImageOps.contain(cell, _CELL), (x * width, y * height + 20))
-    return sheet
+    return tiled([{title: cell for title, cell in _cells(frame, classes).items() if cell} for frame in frames], _CELL)
