@@ -2,7 +2,9 @@
 
 import logging
 import shutil
+import sys
 import zlib
+from functools import cache
 from pathlib import Path
 
 import jax
@@ -15,13 +17,19 @@ from dhd_jax.training.step import State
 
 KEPT = 2
 
-# Orbax raises its failures, and also logs a traceback for each array that was under way.
-logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
-logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+
+@cache
+def _silence_echoes() -> None:
+    """Orbax raises a failure once, and then each array that was under way prints a traceback of its own."""
+    logging.getLogger("absl").addFilter(lambda record: "orbax" not in record.pathname)
+    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda event: None if str(event.exc_value) == "Event loop is closed" else report(event)
 
 
 def _checkpointer() -> ocp.Checkpointer:
     """One that works alone: the state is replicated, so processes need not meet to save or restore it."""
+    _silence_echoes()
     alone = ocp.options.MultiprocessingOptions(
         primary_host=jax.process_index(), active_processes={jax.process_index()}, barrier_sync_key_prefix="alone"
     )

@@ -17,6 +17,9 @@ def connect(coordinator: str, processes: int, process_id: int) -> None:
         raise InputError(f"--process-id must be from 0 to {processes - 1}, not {process_id}")
     if not coordinator.rpartition(":")[2].isdigit():
         raise InputError(f"--coordinator must be HOST:PORT, not {coordinator!r}")
+    # On jax 0.12, a process that loads a cached program deadlocks with one that compiles it afresh.
+    jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM outside the loop.
     jax.distributed.initialize(coordinator, processes, process_id, coordinator_bind_address=coordinator)
 
 
