@@ -1,6 +1,7 @@
 """What every command shares: a fault ends in one line and an exit status, with no traceback."""
 
 import argparse
+import io
 import signal
 import sys
 import warnings
@@ -23,6 +24,8 @@ def run_program(command: Callable[[argparse.Namespace], int | None], arguments: 
     from dhd_jax.console import say
     from dhd_jax.runtime import tune_process
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For class names that the terminal cannot spell.
     warnings.filterwarnings("ignore", module="PIL")  # Our own limits and messages cover what it warns of.
     try:
         tune_process()

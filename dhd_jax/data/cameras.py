@@ -34,8 +34,8 @@ def camera_fields(stated: Mapping[str, Any], source: object) -> dict[str, Any]:
         if matrix is not None:
             k = msgspec.convert(matrix.get("data") if isinstance(matrix, dict) else matrix, _Matrix, strict=False)
             values |= {"fx": k[0], "fy": k[4], "cx": k[2], "cy": k[5]}
-        if isinstance(unit := values.get("depth_unit"), str) and unit[:1].isdigit():
-            values["depth_unit"] = float(unit)  # YAML reads 1e-3 as text.
+        if isinstance(unit := values.get("depth_unit"), str):  # YAML reads 1e-3 as text too.
+            values["depth_unit"] = float(unit) if unit[:1].isdigit() else unit.strip().lower()
         fields = msgspec.structs.asdict(msgspec.convert(values, _Stated, strict=False))
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{source}: not a valid camera: {error}") from error

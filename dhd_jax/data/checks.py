@@ -56,7 +56,7 @@ def _check_classes(dataset: Dataset, findings: Findings) -> None:
         if not counts:
             findings.errors.append(f"{dataset.root}: the training frames have no boxes")
         elif unseen := [category.name for label, category in enumerate(dataset.classes) if not counts[label]]:
-            findings.notes.append(f"classes with no training box: {some_of(unseen, 20)}")
+            findings.notes.append(f"classes with no training box, which cannot be learnt: {some_of(unseen, 20)}")
 
 
 def _check_duplicates(dataset: Dataset, findings: Findings) -> set[Path]:

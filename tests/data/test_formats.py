@@ -55,8 +55,9 @@ def test_ids_with_gaps_are_kept_and_splits_are_matched_by_name(data, rooms):
         with editing_json(data / f"annotations/{split}.json") as coco:
             for category in coco["categories"]:
                 category["id"] = renumber(category["id"])
+                category["name"] += " " * (split == "val")
             for annotation in coco["annotations"]:
-                annotation["category_id"] = renumber(annotation["category_id"])
+                annotation |= {"category_id": renumber(annotation["category_id"]), "iscrowd": 0.0}
     assert content(opened(data)) == content(opened(rooms))
     assert [category.id for category in opened(data).classes] == [0, 7, 14, 21, 28]
 

@@ -9,7 +9,7 @@ import msgspec
 from dhd_jax.data.dataset import Category, Kind
 from dhd_jax.data.finder import Finder
 from dhd_jax.data.findings import Findings
-from dhd_jax.data.formats.listing import Box, Entry, Listing, split_name
+from dhd_jax.data.formats.listing import Box, Entry, Listing, class_name, split_name
 from dhd_jax.errors import InputError, some_of
 from dhd_jax.files import read_text
 
@@ -29,9 +29,9 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: int | str
     category_id: int
     bbox: tuple[float, float, float, float]
-    iscrowd: bool = False
-    difficult: bool = False
-    ignore: bool = False
+    iscrowd: bool | float = False
+    difficult: bool | float = False
+    ignore: bool | float = False
 
 
 class _Category(msgspec.Struct):
@@ -90,7 +90,7 @@ def _classes(coco: _File) -> list[Category]:
     used = {annotation.category_id for annotation in coco.annotations}
     parents = {category.supercategory for category in coco.categories}
     roots = {c.id for c in coco.categories if c.supercategory == "none" and c.name in parents}
-    return sorted(Category(c.id, str(c.name)) for c in coco.categories if c.id in used or c.id not in roots)
+    return sorted(Category(c.id, class_name(c.name)) for c in coco.categories if c.id in used or c.id not in roots)
 
 
 def _path(folder: Path, image: _Image) -> Path:
@@ -107,7 +107,7 @@ def _entries(coco: _File, path: Path, folder: Path, findings: Findings) -> list[
     for what, ids in (("image", [str(i.id) for i in coco.images]), ("category", [str(c.id) for c in coco.categories])):
         if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
             findings.errors.append(f"{path}: {what} ids are used twice: {some_of(repeated)}")
-    names = {category.id: str(category.name) for category in coco.categories}
+    names = {category.id: class_name(category.name) for category in coco.categories}
     entries = {
         str(image.id): Entry(_path(folder, image), path, size=(image.width, image.height), camera=image.camera)
         for image in coco.images
@@ -119,7 +119,7 @@ def _entries(coco: _File, path: Path, folder: Path, findings: Findings) -> list[
         elif annotation.category_id not in names:
             findings.errors.append(f"{path}: a box has category {annotation.category_id}, which is not listed")
         else:
-            kind = Kind.CROWD if annotation.iscrowd else Kind(annotation.difficult or annotation.ignore)
+            kind = Kind.CROWD if annotation.iscrowd else Kind(bool(annotation.difficult or annotation.ignore))
             box = Box(names[annotation.category_id], (x, y, x + width, y + height), kind)
             entries[str(annotation.image_id)].boxes.append(box)
     return list(entries.values())

@@ -1,6 +1,7 @@
 """What a reader hands over: the annotations as written, before any image is opened."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +33,11 @@ class Listing(NamedTuple):
 
 
 STANDARD_SPLITS = ("train", "val", "test")
+
+
+def class_name(value: object) -> str:
+    """A name less stray spaces, with its accents spelt one way, so that files agree on it."""
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def split_name(text: str) -> str:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from dhd_jax.data.dataset import Category, Kind
 from dhd_jax.data.finder import Finder, photos_in, walk
 from dhd_jax.data.findings import Findings
-from dhd_jax.data.formats.listing import STANDARD_SPLITS, Box, Entry, Listing, split_name
+from dhd_jax.data.formats.listing import STANDARD_SPLITS, Box, Entry, Listing, class_name, split_name
 from dhd_jax.data.images import IMAGE_SUFFIXES
 from dhd_jax.errors import InputError, some_of
 from dhd_jax.files import read_bytes, read_lines
@@ -76,7 +76,7 @@ def _entry(path: Path, home: Path, finder: Finder) -> Entry:
 
     boxes = []
     for element in xml.findall("object"):  # Not `iter`: an object's parts have boxes too.
-        name = (element.findtext("name") or "").strip()
+        name = class_name(element.findtext("name") or "")
         if not name:
             raise InputError(f"{path}: an object has no <name>")
         x1, y1, x2, y2 = (number(element, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax"))

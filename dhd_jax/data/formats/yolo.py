@@ -9,7 +9,7 @@ import msgspec
 from dhd_jax.data.dataset import Category
 from dhd_jax.data.finder import Finder, photos_in, walk
 from dhd_jax.data.findings import Findings
-from dhd_jax.data.formats.listing import STANDARD_SPLITS, Box, Entry, Listing
+from dhd_jax.data.formats.listing import STANDARD_SPLITS, Box, Entry, Listing, class_name
 from dhd_jax.errors import InputError, some_of
 from dhd_jax.files import read_lines, read_mapping, read_text
 
@@ -53,7 +53,7 @@ def _names(stated: Any, path: Path) -> dict[int, str]:
         raise InputError(
             f"{path}: names must list the classes, with quotes around any like yes or no: {error}"
         ) from error
-    return {id_: str(name) for id_, name in names.items()}
+    return {id_: class_name(name) for id_, name in names.items()}
 
 
 def _images(root: Path, base: str, place: str) -> list[Path] | None:
