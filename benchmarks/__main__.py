@@ -2,16 +2,24 @@
 
 import argparse
 import os
-from importlib.metadata import version
+from importlib import import_module
+from importlib.metadata import distributions
 
 from dhd_jax.allocator import keep_freed_memory
 
-CASES = "layer", "small", "large", "memory", "hha", "commands"
+CASES = {
+    "layer": "layer.run",
+    "small": "network.small",
+    "large": "network.large",
+    "memory": "memory.run",
+    "hha": "commands.hha",
+    "commands": "commands.run",
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES, metavar="CASE", help=f"any of {', '.join(CASES)}")
+    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=f"any of {', '.join(CASES)}")
     parser.add_argument("--no-loading", action="store_true", help="train on arrays, which needs no image libraries")
     parser.add_argument("--images", type=int, nargs="+", default=[50, 5000], help="folder sizes for `commands`")
     parser.add_argument("--preset", default="small", help="the network for `commands`")
@@ -23,20 +31,18 @@ def main() -> None:
 
     import jax
 
-    from benchmarks import layer, memory, network
-
-    versions = ", ".join(f"{name} {version(name)}" for name in ("jax", "torch", "torchvision"))
+    installed = {package.name: package.version for package in distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in ("jax", "torch", "torchvision") if name in installed)
     print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores; {versions}\n")
     print("| Case | Ours, ms | Peer, ms | Speed-up | Notes |\n|---|--:|--:|--:|---|")
+    inputs = {
+        "small": [not arguments.no_loading],
+        "large": [not arguments.no_loading],
+        "commands": [arguments.preset, arguments.images],
+    }
     for case in arguments.cases:
-        if case in ("layer", "memory"):
-            (layer if case == "layer" else memory).run()
-        elif case in ("small", "large"):
-            getattr(network, case)(not arguments.no_loading)
-        else:
-            from benchmarks import commands
-
-            commands.hha() if case == "hha" else commands.run(arguments.preset, arguments.images)
+        module, function = CASES[case].split(".")  # Imported late, since each needs other packages.
+        getattr(import_module(f"benchmarks.{module}"), function)(*inputs.get(case, []))
 
 
 main()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.network import lifelike_params
+from benchmarks.inputs import lifelike_params
 from benchmarks.timing import race, report
 from dhd_jax.config import PRESETS
 from dhd_jax.data.dataset import Category

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import jax
 import numpy as np
 
-from benchmarks.network import CLASSES, random_batch
+from benchmarks.inputs import CLASSES, random_batch
 from dhd_jax.config import PRESETS
 from dhd_jax.models.detectors import Student, Teacher
 from dhd_jax.models.parameters import shapes_of, split_frozen
@@ -14,6 +14,9 @@ from dhd_jax.ops import platform
 from dhd_jax.training.objectives import hallucinate
 from dhd_jax.training.optimizer import make_optimizer
 from dhd_jax.training.step import Fixed, State, make_step
+
+# By default the CPU's compiler orders a program for concurrency, and a GPU's for memory.
+_LEAST_MEMORY = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
 
 def run() -> None:
@@ -29,7 +32,7 @@ def run() -> None:
         with patch.object(platform, "on_cpu", lambda: False):
             lowered = make_step(model, hallucinate, optimizer).lower(state, fixed, random_batch(config), stop)  # type: ignore[attr-defined]
         jax.clear_caches()
-        sizes = lowered.compile().memory_analysis()
+        sizes = lowered.compile(_LEAST_MEMORY).memory_analysis()
         kept = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
         note = f"{kept / 2**30:.2f} GiB of state and {sizes.temp_size_in_bytes / 2**30:.2f} GiB of temporaries"
-        print(f"| paper, student's step on 2 images{', --remat' * remat} | | | | {note} |", flush=True)
+        print(f"| paper, student's step on 2 images{' with remat' * remat} | | | | {note} |", flush=True)

@@ -61,7 +61,7 @@ class Config:
     clip_norm: float = _setting(0.0, "the greatest gradient norm; 0 for no limit", 0, 1e6)
 
     precision: Literal["auto", "float32", "bfloat16"] = _setting("auto", "the type of features and products")
-    remat: bool = _setting(False, "recompute backbone blocks in the backward pass, to save memory")
+    remat: bool = _setting(True, "recompute backbone blocks in the backward pass, to save memory")
     checkpoint_every: int = _setting(1000, "steps between checkpoints", 1, 10**8)
 
     @property
@@ -93,6 +93,7 @@ _SMALL = Config(
     warmup=0.05,
     weight_decay=0.05,
     clip_norm=10.0,
+    remat=False,
     checkpoint_every=100,
 )
 

@@ -18,7 +18,7 @@ from dhd_jax.settings import FORMAT, read_config
 
 _LOCK = ".lock"
 _PACKAGES = "dhd_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pillow"
-_MAY_CHANGE = ("checkpoint_every",)
+_MAY_CHANGE = "checkpoint_every", "remat"
 
 
 def require_usable(run: Path) -> None:

@@ -76,11 +76,11 @@ def test_losses_match_torchvision(rng):
 
 
 def test_whole_networks_and_their_detections_match_the_peer(rng):
-    from benchmarks import network, peer
+    from benchmarks import inputs, network, peer
 
     config, images = replace(PRESETS["small"], width=32), rng.integers(256, size=(2, 128, 160, 3), dtype=np.uint8)
     for model in Teacher(config, 7), Student(config, 7):
-        params = network.lifelike_params(model)
+        params = inputs.lifelike_params(model)
         params["classifier/conv/bias"] += 1
         network.require_same_outputs(model, params, images)
     ours = detect(model, params, images, np.float32([[160, 128]] * 2))
