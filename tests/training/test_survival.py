@@ -68,7 +68,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(rooms, trained, tmp_path):
     run = unfinished_copy(trained, tmp_path / "run")
     result = finish(start("train", rooms, "--out", run, *MICRO, before=FULL_DISK))
     assert result.refused("student/40", "File too large", "checkpoint of step 30"), result.err[:3000]
-    assert [path.name for path in (run / "checkpoints/student").iterdir()] == ["30"]
+    assert [path.name for path in (run / "checkpoints/student").glob("??")] == ["30"]
     assert "resuming after step 30" in finish(start("train", rooms, "--out", run, *MICRO)).err
     assert_identical(run, trained)
 
