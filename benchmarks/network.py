@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -105,12 +106,15 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
         torch.stack([term.float().square().mean() for term in terms]).sum().backward()
         peer_optimizer.step()
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as loader:
         load = _batches_from_disk(config, Path(folder)) if loading else lambda _: batch
+        batch = load(0)
 
         def ours() -> object:
-            nonlocal state
-            state, metrics = step(state, fixed, load(next(steps)), np.zeros(jax.local_device_count(), np.float32))
+            nonlocal state, batch
+            upcoming = loader.submit(load, next(steps))  # As in training, a batch loads while the last one runs.
+            state, metrics = step(state, fixed, batch, np.zeros(jax.local_device_count(), np.float32))
+            batch = upcoming.result()
             return state, metrics
 
         jax.block_until_ready(ours())

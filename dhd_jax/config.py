@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-DEFAULT_MIN_SCORE = 0.4
+DEFAULT_MIN_SCORE = 0.5
 
 Encoding = Literal["hha", "relief"]
 Backbone = Literal[

@@ -28,9 +28,12 @@ def choose_frames(dataset: Dataset, split: str | None, run: Path) -> tuple[str, 
     if split is not None and (division.name != HELD_OUT or split not in ("val", HELD_OUT)):
         raise InputError(f"{dataset.root}: has no split {split!r}, only {', '.join(dataset.splits)}")
     name, frames = division.name, division.scored
-    if split is None and name == HELD_OUT and (run / RECORD).exists():
-        trained_here = read_record(run)["inputs"]["data set's frames"] == names_digest(division.train)
-        name, frames = (name, frames) if trained_here else next(iter(dataset.splits.items()))
+    if split is None and name == HELD_OUT:
+        trained_here = "train" in dataset.splits  # All that can be told without the run's record.
+        if (run / RECORD).exists():
+            trained_here = read_record(run)["inputs"]["data set's frames"] == names_digest(division.train)
+        if not trained_here:
+            name, frames = next(iter(dataset.splits.items()))
     say(f"Scoring the {len(frames)} {name} frames.")
     return name, frames
 

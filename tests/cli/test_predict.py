@@ -82,4 +82,6 @@ def test_eval_repeats_the_runs_scores_whatever_order_the_classes_have(dhd, train
         result = dhd("eval", trained, data, "--network", network, "--json", tmp_path / "scores.json")
         assert json.loads((tmp_path / "scores.json").read_text()) == expected and expected["map"] > 0
         assert f"mAP {expected['map']:.1f} (AP50, area) on 5 images" in result.out
+    bare = shutil.copytree(trained, tmp_path / "bare", ignore=shutil.ignore_patterns("run.json", "checkpoints"))
+    assert "on 5 images" in dhd("eval", bare, data).out
     assert dhd("eval", trained, data, "--split", "nope").refused("no split 'nope'")
