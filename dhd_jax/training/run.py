@@ -69,7 +69,8 @@ def _require_same(run: Path, config: Config, inputs: dict[str, str | None]) -> N
     differences = [f"{name} is {stored[name]} there and {value} here" for name, value in changed]
     differences += [f"the {name} differ" for name, value in inputs.items() if value != stored_inputs.get(name)]
     if differences:
+        reuse_teacher = f" --teacher {run}" if config.needs_teacher else ""
         raise InputError(
             f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. "
-            f"To train longer or differently, start a new run: --out NEW --init {run} --teacher {run}"
+            f"To train longer or differently, start a new run: --out NEW --init {run}{reuse_teacher}"
         )

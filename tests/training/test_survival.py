@@ -73,10 +73,14 @@ def test_a_full_disk_leaves_the_last_checkpoint(rooms, trained, tmp_path):
     assert_identical(run, trained)
 
 
-def test_a_checkpoint_from_one_device_resumes_on_two(rooms, trained, tmp_path, dhd):
-    run = unfinished_copy(trained, tmp_path / "run")
-    assert "resuming after step 30" in dhd("train", rooms, "--out", run, *MICRO).err
-    assert losses(run)[70][2] == pytest.approx(losses(trained)[70][2], rel=1e-4)
+def test_a_checkpoint_from_four_devices_resumes_on_one(rooms, tmp_path):
+    command = "train", rooms, "--out", tmp_path, *MICRO, "--method=rgb", "--batch-size=4", "--steps=11"
+    assert finish(start(*command, JAX_NUM_CPU_DEVICES="4")).status == 0
+    on_four = rows_of(tmp_path)[-1]["loss"]
+    (tmp_path / "student.safetensors").unlink()
+    shutil.rmtree(tmp_path / "checkpoints/student/11")
+    assert "resuming after step 10" in finish(start(*command)).err
+    assert rows_of(tmp_path)[-1]["loss"] == pytest.approx(on_four, rel=1e-4)
 
 
 def test_two_processes_match_one_and_survive_the_loss_of_either(rooms, tmp_path, dhd):
