@@ -58,7 +58,7 @@ class Config:
     schedule: Literal["step", "cosine"] = _setting("step", "a tenth of the rate from 80% on, or a cosine to 0")
     warmup: float = _setting(0.01, "the share of a stage over which the rate rises", 0, 0.8)
     weight_decay: float = _setting(5e-4, "the decay of kernels", 0, 1)
-    clip_norm: float = _setting(0.0, "the greatest gradient norm; 0 for no limit", 0, 1e6)
+    clip_norm: float = _setting(35.0, "the greatest gradient norm; 0 for no limit", 0, 1e6)
 
     precision: Literal["auto", "float32", "bfloat16"] = _setting("auto", "the type of features and products")
     remat: bool = _setting(True, "recompute backbone blocks in the backward pass, to save memory")

@@ -94,6 +94,12 @@ def test_bfloat16_stays_close_to_float32_and_its_outputs_are_float32(batch, weig
     assert 0 < abs(half.logits - full.logits).mean() < 0.05 * full.logits.std()
 
 
+def test_the_papers_step_is_bounded_however_steep_the_loss():
+    optimizer, params = make_optimizer(PRESETS["paper"], 10), {"a/bias": np.float32(0)}
+    updates, _ = optimizer.update({"a/bias": np.float32(3e4)}, optimizer.init(params), params)
+    assert updates["a/bias"] == pytest.approx(-35e-3)
+
+
 def test_the_papers_schedule_and_momentum():
     rate = learning_rate(PRESETS["paper"], 50_000)
     assert [float(rate(step)) for step in (500, 39_999, 40_000)] == pytest.approx([1e-3, 1e-3, 1e-4])
