@@ -20,10 +20,10 @@ from dhd_jax.console import tracked
 from dhd_jax.data.formats.listing import Box
 from dhd_jax.data.native import NativeWriter
 from dhd_jax.errors import InputError
+from dhd_jax.files import MAX_MEMBER_BYTES
 
 CLASSES = ["tv" if name == "television" else name for name in nyud.CLASSES]
 _FARTHEST = 8.0
-_LARGEST_MEMBER = 2**27
 
 
 def _relative(path: str) -> PurePosixPath:
@@ -53,8 +53,8 @@ class _Files:
             raise InputError(f"{self.source}: expected one {folder}/*{ending}, and found {len(found)}")
         if not self._zip:
             return (self.source / found[0]).read_bytes()
-        if self._zip.getinfo(found[0]).file_size > _LARGEST_MEMBER:
-            raise InputError(f"{self.source}: {found[0]} is larger than the limit of {_LARGEST_MEMBER >> 20} MiB")
+        if self._zip.getinfo(found[0]).file_size > MAX_MEMBER_BYTES:
+            raise InputError(f"{self.source}: {found[0]} is larger than the limit of {MAX_MEMBER_BYTES >> 20} MiB")
         try:
             return self._zip.read(found[0])
         except (zipfile.BadZipFile, zlib.error) as error:

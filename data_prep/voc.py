@@ -14,13 +14,13 @@ from dhd_jax.data.folder import open_dataset
 from dhd_jax.data.formats.listing import Box
 from dhd_jax.data.native import NativeWriter
 from dhd_jax.errors import InputError
+from dhd_jax.files import MAX_MEMBER_BYTES
 
 CLASSES = [
     "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
     "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
 ]  # fmt: skip
 _FOLDERS = {"JPEGImages": ".jpg", "Annotations": ".xml"}
-_LARGEST_MEMBER = 2**27
 
 
 def _unpack(archive: Path, folder: Path) -> Path:
@@ -36,8 +36,8 @@ def _unpack(archive: Path, folder: Path) -> Path:
                     and _FOLDERS.get(path.parent.name) == path.suffix
                     and (file := tar.extractfile(member))
                 ):
-                    if member.size > _LARGEST_MEMBER:
-                        raise InputError(f"{archive}: {member.name} is over the limit of {_LARGEST_MEMBER >> 20} MiB")
+                    if member.size > MAX_MEMBER_BYTES:
+                        raise InputError(f"{archive}: {member.name} is over the limit of {MAX_MEMBER_BYTES >> 20} MiB")
                     (folder / path.parent.name / path.name).write_bytes(file.read())
     except (tarfile.TarError, EOFError) as error:
         raise InputError(f"{archive}: not a whole tar file: {error}") from error

@@ -15,6 +15,7 @@ import yaml
 from dhd_jax.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 2**20
+MAX_MEMBER_BYTES = 2**27  # For one file in an archive.
 PARTIAL = ".partial"
 
 

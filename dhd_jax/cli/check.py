@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     dataset = open_dataset(arguments.data, findings)
     sound = check_dataset(dataset, findings).sound
     print_counts(dataset)
-    errors = list(dict.fromkeys(findings.errors))
+    errors = findings.distinct_errors
     for kind, lines in ("note", findings.notes), ("warning", findings.warnings), ("error", errors):
         for line in lines:
             print(printable(f"{kind}: {line}"))

@@ -27,12 +27,16 @@ def _encoder_digest() -> bytes:
     return b"".join(map(file_digest, sources))
 
 
+def require_camera(frame: Frame, encoding: str) -> None:
+    if encoding == "hha" and frame.depth and frame.camera is None:
+        raise InputError(f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief")
+
+
 def encode_frame(frame: Frame, encoding: str) -> Image.Image | None:
     """The "hha" or "relief" image at the depth's own resolution, or None if nothing was measured."""
     if frame.depth is None:
         return None
-    if encoding == "hha" and frame.camera is None:
-        raise InputError(f"{frame.depth}: HHA needs a camera; add camera.json, or train with --encoding relief")
+    require_camera(frame, encoding)
     metres, valid = depth.read_depth(frame.depth, frame.raw_depth, frame.depth_unit)
     if not valid.any():
         return None

@@ -16,6 +16,11 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def distinct_errors(self) -> list[str]:
+        """A bad camera file, say, is met once for each image."""
+        return list(dict.fromkeys(self.errors))
+
     @contextmanager
     def collecting(self) -> Iterator[None]:
         """Records an `InputError` from the block, and goes on after it."""
@@ -26,7 +31,7 @@ class Findings:
 
     def announce(self) -> None:
         """Raises the first error, or else prints the notes and the first warnings."""
-        if errors := list(dict.fromkeys(self.errors)):
+        if errors := self.distinct_errors:
             more = f" (and {len(errors) - 1} more; `dhd check` lists them all)" if len(errors) > 1 else ""
             raise InputError(errors[0] + more)
         for warning in self.warnings[:10]:

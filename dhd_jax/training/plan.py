@@ -8,6 +8,7 @@ from dhd_jax.config import Config, Encoding
 from dhd_jax.console import say
 from dhd_jax.data.checks import check_dataset
 from dhd_jax.data.dataset import HELD_OUT, Category, Division
+from dhd_jax.data.encoding import require_camera
 from dhd_jax.data.findings import Findings
 from dhd_jax.data.fingerprint import fingerprint
 from dhd_jax.data.folder import open_dataset
@@ -67,7 +68,7 @@ def resolve(config: Config, data: TrainingData, given: dict[Role, Trained], root
         config = replace(
             config, encoding=given["teacher"].model.config.encoding if "teacher" in given else data.encoding
         )
-    if config.encoding == "hha" and (bare := next((f for f in data.division.train if f.depth and not f.camera), None)):
-        raise InputError(f"{bare.depth}: HHA needs a camera; add camera.json, or train with --encoding relief")
+    for frame in data.division.train:
+        require_camera(frame, config.encoding)
     say(f"The teacher sees depth as {config.encoding}.")
     return config
