@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from dhd_jax.ops import platform
+from dhd_jax.ops.products import product
 from dhd_jax.ops.pyramid import Levels, cells_of, level_slices, pack, read_windows, unpack
 from dhd_jax.ops.winograd import tile_grids, winograd_conv
 
@@ -35,7 +36,7 @@ def pyramid_conv(
     """`conv2d` on each level of a packed array."""
     size, groups = len(kernel), x.shape[2] // kernel.shape[2]
     if size == stride == groups == 1:
-        return x @ kernel[0, 0].astype(x.dtype)
+        return product(x, kernel[0, 0])
     if not platform.on_cpu() or size > 3:
         return pack([_xla_conv(level, kernel, stride) for level in unpack(x, levels)])[0]
     blocks = _merge_groups(kernel, groups)
@@ -44,6 +45,8 @@ def pyramid_conv(
         return winograd_conv(x.astype(jnp.float32), blocks.astype(jnp.float32), levels).astype(x.dtype)
     outputs = cells_of(levels, _strided(levels, stride))
     windows = read_windows(x, outputs, size, stride, size // 2, blocks.shape[1], axis=2)
+    if blocks.shape[1] == 1:
+        return product(windows.reshape(len(x), len(outputs.y), -1), lax.collapse(blocks, 0, 3))
     y = lax.collapse(windows, 2) @ lax.collapse(blocks.astype(x.dtype).swapaxes(0, 1), 1, 3)
     return y.swapaxes(0, 1).reshape(len(x), -1, kernel.shape[3])
 

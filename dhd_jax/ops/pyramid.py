@@ -12,6 +12,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from dhd_jax.ops.products import unfused
+
 Levels = tuple[tuple[int, int], ...]
 """The (height, width) of each level."""
 
@@ -90,5 +92,9 @@ def read_windows(
     index = (image[:, None] * x.shape[1] + cell) * groups + group[:, None, None]
     index = np.where(inside[:, None, None], index, -1).reshape(size * size, groups, -1)
     index = np.moveaxis(index, 0, axis)
-    rows = take_rows(x.reshape(-1, x.shape[2] // groups), index.clip(0).ravel())
-    return jnp.where(index.reshape(-1, 1) < 0, 0, rows).reshape(*index.shape, -1)
+    rows = unfused(_rows_or_zeros, x.reshape(-1, x.shape[2] // groups), jnp.asarray(index.ravel()))
+    return rows.reshape(*index.shape, -1)
+
+
+def _rows_or_zeros(table: Float[Array, "rows c"], index: Int[Array, " count"]) -> Float[Array, "count c"]:
+    return jnp.where(index[:, None] < 0, 0, take_rows(table, index.clip(0)))

@@ -1,8 +1,8 @@
 """3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
 
 Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks": a 4x4 tile of the output is
-A^T [(G k G^T) * (B^T d B)] A, for the 6x6 input window d. Each two-sided transform is written as one
-product with a Kronecker square, so the whole layer is two gathers and four matrix products.
+A^T [(G k G^T) * (B^T d B)] A, for the 6x6 input window d. The whole layer is two
+gathers, and matrix products between them.
 """
 
 from functools import partial
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from dhd_jax.ops.products import transposed_product, unfused
 from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, take_rows
 
 TILE = 4
@@ -19,14 +20,14 @@ WINDOW = TILE + 2
 
 
 def _transforms() -> list[np.ndarray]:
-    """Toom-Cook's A^T, G and B^T, squared. These points round several times less than 0, +-1, +-2."""
+    """Toom-Cook's A^T, G and B^T. These points round several times less than 0, +-1, +-2."""
     points = np.array([0, 2 / 3, -2 / 3, 3 / 2, -3 / 2])
 
     def evaluate(terms: int) -> np.ndarray:  # A polynomial's values at the points and at infinity.
         return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1]])
 
     factors = evaluate(TILE).T, evaluate(3), np.linalg.inv(evaluate(WINDOW)).T
-    return [np.kron(factor, factor).astype(np.float32) for factor in factors]
+    return [factor.astype(np.float32) for factor in factors]
 
 
 _OUTPUT, _KERNEL, _INPUT = _transforms()
@@ -44,7 +45,10 @@ def _tiles(levels: Levels) -> Cells:
 
 
 def _transform(matrix: np.ndarray, x: Array) -> Array:
-    return (matrix @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
+    """M d M^T, for the square d that the first axis holds."""
+    rows, columns = matrix.shape
+    half = (matrix @ x.reshape(columns, -1)).reshape(rows, columns, -1)
+    return (np.broadcast_to(matrix, (rows, rows, columns)) @ half).reshape(-1, *x.shape[1:])
 
 
 def _input_spectrum(x: Packed, levels: Levels, groups: int) -> Float[Array, "36 groups tiles c"]:
@@ -61,7 +65,8 @@ def _to_cells(spectrum: Float[Array, "36 groups tiles o"], levels: Levels) -> Pa
     place = cells.y % TILE * TILE + cells.x % TILE
     image = np.arange(0, tiles, spans[-1].stop)[:, None, None]
     index = (place[:, None] * groups + np.arange(groups)) * tiles + image + tile[:, None]
-    values = take_rows(_transform(_OUTPUT, spectrum).reshape(-1, channels), index.astype(np.int32))
+    rows = _transform(_OUTPUT, spectrum).reshape(-1, channels)
+    values = unfused(take_rows, rows, jnp.asarray(index.ravel(), jnp.int32))
     return values.reshape(*index.shape[:2], -1)
 
 
@@ -83,7 +88,7 @@ def _backward(levels: Levels, saved: tuple[Packed, Kernel], dy: Packed) -> tuple
     spectrum = _input_spectrum(dy, levels, groups)
     dx = jnp.einsum("fgto,fgco->fgtc", spectrum, _transform(_KERNEL[:, ::-1], kernel))
     tiles = _transform(_OUTPUT.T, read_windows(x, _tiles(levels), TILE, TILE, 0, groups))
-    dk = jnp.einsum("fgtc,fgto->fgco", tiles, spectrum)
+    dk = transposed_product(tiles, spectrum)
     return _to_cells(dx, levels), _transform(_KERNEL[:, ::-1].T, dk)
 
 
