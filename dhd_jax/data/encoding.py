@@ -1,7 +1,5 @@
 """A frame's depth as the teacher sees it, encoded on first use and then kept in the user's cache."""
 
-import hashlib
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,14 +8,13 @@ from PIL import Image
 
 from dhd_jax import geometry
 from dhd_jax.data import depth
+from dhd_jax.data.cache import remembered
 from dhd_jax.data.cameras import camera_fields, make_camera
 from dhd_jax.data.dataset import Frame
-from dhd_jax.data.images import read_rgb
 from dhd_jax.errors import InputError
-from dhd_jax.files import file_digest, read_mapping, replacing
+from dhd_jax.files import file_digest, read_mapping
 from dhd_jax.geometry.camera import Size
 from dhd_jax.geometry.encode import encode_depth
-from dhd_jax.runtime import cache_folder
 
 
 @cache
@@ -33,13 +30,15 @@ def require_camera(frame: Frame, encoding: str) -> None:
 
 
 def encode_frame(frame: Frame, encoding: str) -> Image.Image | None:
-    """The "hha" or "relief" image at the depth's own resolution, or None if nothing was measured."""
+    """The "hha", "relief" or "metres" image at the depth's own resolution, or None if nothing was measured."""
     if frame.depth is None:
         return None
     require_camera(frame, encoding)
     metres, valid = depth.read_depth(frame.depth, frame.raw_depth, frame.depth_unit)
     if not valid.any():
         return None
+    if encoding == "metres":
+        return Image.fromarray(np.where(valid, metres, 0))
     return Image.fromarray(encode_depth(metres, valid, frame.camera if encoding == "hha" else None))
 
 
@@ -65,14 +64,6 @@ def cached_encoding(frame: Frame, encoding: str) -> Image.Image | None:
     if frame.depth is None:
         return None
     files = b"".join(file_digest(path) for path in (frame.depth, frame.raw_depth) if path)
-    key = hashlib.sha256(
-        _encoder_digest() + files + repr((encoding, frame.camera, frame.depth_unit)).encode()
-    ).hexdigest()
-    path = cache_folder() / "depth" / key[:2] / f"{key[2:]}.png"
-    with suppress(InputError):  # Absent or damaged.
-        return read_rgb(path)
-    image = encode_frame(frame, encoding)
-    if image is not None:
-        with replacing(path, durable=False) as partial:
-            image.save(partial, "PNG", compress_level=1)
-    return image
+    key = _encoder_digest() + files + repr((encoding, frame.camera, frame.depth_unit)).encode()
+    kept = remembered(key, lambda: [np.asarray(image)] if (image := encode_frame(frame, encoding)) else [])
+    return Image.fromarray(kept[0]) if kept else None

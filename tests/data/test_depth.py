@@ -112,7 +112,7 @@ def test_the_cache_is_keyed_on_depth_mask_camera_and_encoder(data, monkeypatch, 
     assert [encodings(frame), encodings(frame), encodings(frame, "relief")] == [1, 0, 1]
     for change in {"raw_depth": other.depth}, {"camera": replace(frame.camera, fx=99)}, {"depth_unit": 0.002}:
         assert encodings(replace(frame, **change)) == 1
-    for path in (tmp_path / "cache").rglob("*.png"):
+    for path in (tmp_path / "cache").rglob("*.npz"):
         path.write_bytes(path.read_bytes()[:200])
     assert encodings(frame) == 1
     frame.depth.write_bytes(other.depth.read_bytes())
