@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/dhd demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -18,7 +18,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 parity: $(VENV)/.torch
-	$(BIN)/pytest -m parity
+	$(BIN)/pytest -n 2 -m parity
 
 bench: $(VENV)/.torch
 	$(BIN)/python -m benchmarks $(CASES)

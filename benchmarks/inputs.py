@@ -5,9 +5,9 @@ import numpy as np
 
 from dhd_jax.config import Config
 from dhd_jax.losses.atss import Truth
+from dhd_jax.methods.common.method import Batch
 from dhd_jax.models.detectors import FCOS
 from dhd_jax.models.parameters import Params, shapes_of
-from dhd_jax.training.objectives import Batch
 
 CLASSES = 19
 
@@ -32,4 +32,4 @@ def random_batch(config: Config) -> Batch:
     boxes = (config.short_side / 2 * rng.random((*shape, 32, 2, 2), np.float32)).cumsum(axis=3).reshape(*shape, 32, 4)
     valid = np.broadcast_to(np.arange(32) < 6, (*shape, 32))
     truth = Truth._make((boxes, rng.integers(CLASSES, size=valid.shape), valid, ~valid))
-    return Batch._make((rgb, depth, np.ones(shape, bool), truth))
+    return Batch._make((rgb, depth, np.ones(shape, bool), truth, None, None))

@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.inputs import CLASSES, random_batch
 from dhd_jax.config import PRESETS
+from dhd_jax.methods.dhd import hallucinate
 from dhd_jax.models.detectors import Student, Teacher
 from dhd_jax.models.parameters import shapes_of, split_frozen
 from dhd_jax.ops import platform
-from dhd_jax.training.objectives import hallucinate
 from dhd_jax.training.optimizer import make_optimizer
 from dhd_jax.training.step import Fixed, State, make_step
 

@@ -19,9 +19,10 @@ from benchmarks.inputs import CLASSES, lifelike_params, random_batch
 from benchmarks.timing import race, report
 from dhd_jax.config import PRESETS, Config
 from dhd_jax.inference.decode import detect
+from dhd_jax.methods.common.method import AXIS, Batch
+from dhd_jax.methods.dhd import hallucinate
 from dhd_jax.models.detectors import FCOS, Student, Teacher
 from dhd_jax.models.parameters import Params, apply, split_frozen
-from dhd_jax.training.objectives import AXIS, Batch, hallucinate
 from dhd_jax.training.optimizer import make_optimizer
 from dhd_jax.training.step import Fixed, State, make_step
 
@@ -37,7 +38,7 @@ def _batches_from_disk(config: Config, root: Path) -> Callable[[int], Batch]:
     from dhd_jax.training.batches import Batches
 
     write_rooms(root, {"train": config.batch_size}, (560, 425))
-    return Batches(open_dataset(root, Findings()).splits["train"], config, rgb=True, depth=True).batch
+    return Batches(open_dataset(root, Findings()).splits["train"], config, rgb=True, depth=config.encoding)
 
 
 @cache
@@ -67,7 +68,7 @@ def require_same_outputs(model: FCOS, params: Params, images: np.ndarray) -> Non
     with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         levels = peer.Network(model.config, params)(peer.to_torch(images))
     offsets = ours.offsets.get("H") or ours.offsets["D"]
-    mine = ours.logits, ours.distances, ours.centerness[..., None], offsets[-1], ours.undeformed_logits
+    mine = ours.logits, ours.distances, ours.centerness[..., None], offsets[-1], ours.extras.get("undeformed_logits")
     theirs = zip(*(level._replace(offsets=level.offsets[-1]) for level in levels), strict=True)
     for array, maps in zip(mine, theirs, strict=True):
         if array is not None:

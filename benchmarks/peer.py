@@ -13,8 +13,9 @@ from torch.nn import functional as F
 from torchvision.ops import batched_nms, clip_boxes_to_image, deform_conv2d
 
 from dhd_jax.config import Config
+from dhd_jax.models.catalogue import BACKBONES
 from dhd_jax.models.parameters import Params, split_frozen
-from dhd_jax.models.resnet import ARCHITECTURES
+from dhd_jax.models.resnet import ResNetShape
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -69,7 +70,8 @@ class Network:
         return F.batch_norm(y, torch.zeros_like(scale), torch.ones_like(scale), scale, shift, eps=1e-12)
 
     def _backbone(self, x: Tensor) -> list[Tensor]:
-        architecture, stages = ARCHITECTURES[self.config.backbone], []
+        architecture, stages = BACKBONES[self.config.backbone][1], []
+        assert isinstance(architecture, ResNetShape)
         x = F.max_pool2d(self._conv_norm("backbone", 1, x, 2).relu_(), 3, 2, 1)
         for stage, count in enumerate(architecture.blocks, 1):
             for number in range(count):

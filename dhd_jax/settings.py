@@ -5,19 +5,20 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from dhd_jax.config import PRESETS, Config
+from dhd_jax.config import PRESETS, Config, Recipe
 from dhd_jax.console import say
 from dhd_jax.errors import InputError
 from dhd_jax.files import read_mapping
+from dhd_jax.methods import METHODS
 
 FORMAT = 1
 """The version of everything that a run stores."""
 
-_FIELDS = {field.name: field for field in fields(Config)}
+Settings = TypeVar("Settings", bound=Recipe)
 
 
 def make_config(preset: str | None = None, file: str | Path | None = None, **overrides: Any) -> Config:
@@ -26,17 +27,23 @@ def make_config(preset: str | None = None, file: str | Path | None = None, **ove
     With no preset here or under `preset` in the file, one is chosen to suit the device.
     """
     stored = read_mapping(Path(file)) if file else {}
+    named = stored.pop("preset", "paper" if "format" in stored else None)  # A run's own file needs only defaults.
     require_known_format(stored.pop("format", FORMAT), file)
-    named = stored.pop("preset", None)
-    changes = _checked(stored, f"{file}: ") | _checked(overrides, "")
+    changes = _checked(Config, stored, f"{file}: ") | _checked(Config, overrides)
     if "steps" in changes:
         changes.setdefault("teacher_steps", changes["steps"])
-    preset = preset or named or ("paper" if changes.keys() == _FIELDS.keys() else _suited_preset())
+    preset = preset or named or _suited_preset()
     if not isinstance(preset, str) or preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
-    config = replace(PRESETS[preset], **changes)
-    _check_combination(config)
-    return config
+    return changed(PRESETS[preset], **changes)
+
+
+def changed(settings: Settings, **changes: Any) -> Settings:
+    """`replace`, with each value and their combination checked."""
+    settings = replace(settings, **_checked(type(settings), changes))
+    if isinstance(settings, Config):
+        _check_combination(settings)
+    return settings
 
 
 def read_config(path: Path) -> Config:
@@ -57,14 +64,14 @@ def _suited_preset() -> str:
     return preset
 
 
-def _checked(values: Mapping[str, Any], where: str) -> dict[str, Any]:
-    checked = {}
+def _checked(owner: type[Recipe], values: Mapping[str, Any], where: str = "") -> dict[str, Any]:
+    checked, known = {}, {field.name: field for field in fields(owner)}
     for key, given in values.items():
         name = str(key).replace("-", "_")
-        if name not in _FIELDS:
-            close = difflib.get_close_matches(name, _FIELDS, 1)
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
             raise InputError(f"{where}unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
-        kind, (low, high) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
+        kind, (low, high) = known[name].type, known[name].metadata["range"]
         try:
             value = msgspec.convert(str(given) if isinstance(given, Path) else given, kind, strict=False)
         except msgspec.ValidationError as error:
@@ -77,6 +84,10 @@ def _checked(values: Mapping[str, Any], where: str) -> dict[str, Any]:
 
 
 def _check_combination(config: Config) -> None:
+    if config.method not in ("auto", *METHODS):
+        raise InputError(f"unknown method {config.method!r}; choose from auto, {', '.join(METHODS)}")
+    if config.backbone_deform_layers and config.transformer:
+        raise InputError(f"{config.backbone} has no convolutions for backbone_deform_layers to make deformable")
     if config.width % 8:
         raise InputError(f"width must be a multiple of 8, not {config.width}")
     if config.deform_layers > config.tower_depth:

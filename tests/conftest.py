@@ -2,25 +2,47 @@ import os
 import shutil
 from pathlib import Path
 
+import filelock
 import jax
 import numpy as np
 import pytest
 
+from dhd_jax import train
 from dhd_jax.cli.main import main
 from dhd_jax.data.rooms import write_rooms
 from dhd_jax.ops import platform
 from dhd_jax.runtime import tune_process
-from tests.support import MICRO, Result, finish, start
+from tests.support import MICRO, Result, finish, micro_config, start
 
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory, worker_id):
+    """The one that all workers see."""
+    return tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache(common_folder):
     """Keeps tests out of the user's cache, and lets them share compiled programs."""
-    os.environ["DHD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["DHD_CACHE"] = str(common_folder / "cache")
     tune_process()
+
+
+@pytest.fixture(scope="session")
+def made_once(common_folder):
+    """Gives the folder that `make(folder)` fills, in whichever worker asks first. Tests must not change it."""
+
+    def get(name, make):
+        with filelock.FileLock(common_folder / f"{name}.lock"):
+            if not (done := common_folder / f"{name}.done").exists():
+                make(common_folder / name)
+                done.touch()
+        return common_folder / name
+
+    return get
 
 
 @pytest.fixture
@@ -46,11 +68,9 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def rooms(tmp_path_factory):
-    """A small native data set, which tests must not change."""
-    root = tmp_path_factory.mktemp("rooms")
-    write_rooms(root, {"train": 12, "val": 5}, (128, 96))
-    return root
+def rooms(made_once):
+    """A small native data set."""
+    return made_once("rooms", lambda root: write_rooms(root, {"train": 12, "val": 5}, (128, 96)))
 
 
 @pytest.fixture
@@ -60,12 +80,20 @@ def data(rooms, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def trained(rooms, tmp_path_factory):
-    """A short, unbroken run from a process with one device, which tests must not change."""
-    run = tmp_path_factory.mktemp("trained") / "run"
-    result = finish(start("train", rooms, "--out", run, *MICRO))
-    assert result.status == 0, result.err
-    return run
+def trained(rooms, made_once):
+    """A short, unbroken run from a process with one device."""
+
+    def make(run):
+        result = finish(start("train", rooms, "--out", run, *MICRO))
+        assert result.status == 0, result.err
+
+    return made_once("trained", make)
+
+
+@pytest.fixture(scope="session")
+def depth_run(rooms, made_once):
+    """A DCNF that was trained briefly."""
+    return made_once("depth_run", lambda run: train(rooms, run, micro_config(method="cao"), guide_only=True))
 
 
 @pytest.fixture

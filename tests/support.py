@@ -100,3 +100,9 @@ def counting_compiles():
         yield programs
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def random_like(shapes, rng):
+    """Parameters with no zeros among them, made without compiling."""
+    scales = {name: np.prod(leaf.shape[:-1]) ** -0.5 if leaf.ndim > 1 else 0.1 for name, leaf in shapes.items()}
+    return {name: rng.normal("scale" in name, scales[name], leaf.shape).astype("f4") for name, leaf in shapes.items()}

@@ -8,7 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"experiments"}, {"data_prep"}, {"cli"}, {"training"}, {"report"}, {"inference"}, {"evaluation"},
+    {"experiments"}, {"data_prep"}, {"cli"}, {"training"}, {"report", "export"}, {"inference"},
+    {"evaluation", "methods"},
     {"models", "losses", "data"}, {"ops", "geometry"},
 ]  # fmt: skip
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
@@ -39,7 +40,9 @@ def test_no_layer_imports_its_equal_or_one_above_it():
     assert {(a, b) for a, b in edges if a != b and b in RANK and RANK[b] <= RANK[a]} == set()
 
 
-@pytest.mark.parametrize("module", ["dhd_jax.training.step", "dhd_jax.training.optimizer", "dhd_jax.inference.decode"])
+@pytest.mark.parametrize(
+    "module", ["dhd_jax.training.step", "dhd_jax.training.optimizer", "dhd_jax.inference.decode", "dhd_jax.methods.dhd"]
+)
 def test_the_core_runs_on_a_bare_machine(module):
     seen, waiting = set(), [module]
     while waiting:

@@ -33,7 +33,7 @@ def test_the_default_preset_suits_the_device_and_is_printed(capsys):
         ({"steps": "1.5"}, "steps: Expected `int`"),
         ({"steps": 0}, "steps must be from 1"),
         ({"delta": "nan"}, "delta must be from"),
-        ({"method": "depth"}, "choose from auto, dhd, rgb"),
+        ({"method": "depth"}, "choose from auto, cao, dhd"),
         ({"deform_layers": 5}, "cannot exceed tower_depth"),
     ],
 )

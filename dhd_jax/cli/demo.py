@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from dhd_jax.config import DEFAULT_MIN_SCORE, PRESETS
+    from dhd_jax.config import PRESETS
     from dhd_jax.console import say
     from dhd_jax.data.rooms import write_rooms
     from dhd_jax.inference.detector import Detector
@@ -25,4 +25,5 @@ def run(arguments: Namespace) -> int:
     write_rooms(data, ROOMS)
     print_scores(train(data, folder, PRESETS["tiny"])["student"])
     photos = {path.name: path for path in sorted((data / "images").glob("val_*"))[:DRAWN]}
-    return write_predictions(Detector.load(folder), photos, arguments.out / "detections", DEFAULT_MIN_SCORE)
+    detector = Detector.load(folder)
+    return write_predictions(detector, photos, arguments.out / "detections", detector.min_score)

@@ -21,13 +21,13 @@ def run(arguments: Namespace) -> None:
     from dhd_jax.data.encoding import encode_file
     from dhd_jax.data.images import read_rgb
     from dhd_jax.inference.stored import load_trained
-    from dhd_jax.inference.tracing import trace
+    from dhd_jax.inference.tracing import has_offsets, trace
     from dhd_jax.report.pictures import save_picture
     from dhd_jax.report.sampling import draw_trace
 
     student, image, teacher = load_trained(arguments.run), read_rgb(arguments.image), None
-    if student.model.config.method != "dhd":
-        raise InputError(f"{arguments.run}: a plain RGB detector has no deformable layers to draw")
+    if not has_offsets(student.model):
+        raise InputError(f"{arguments.run}: its head has no deformable layers to draw")
     if depth := arguments.depth:
         network = load_trained(arguments.run, "teacher")
         nearby = (folder / "camera.json" for folder in depth.absolute().parents[:3])

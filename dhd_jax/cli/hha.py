@@ -13,10 +13,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from dhd_jax.console import say
+    from dhd_jax.data.depth_checks import MOST_SATURATED
     from dhd_jax.data.encoding import encode_file
     from dhd_jax.report.pictures import save_picture
 
     encoded = encode_file(arguments.depth, arguments.raw_depth, arguments.camera, "hha")
-    if (near := encoded.histogram()[255] / (encoded.width * encoded.height)) > 0.4:
+    if (near := encoded.histogram()[255] / (encoded.width * encoded.height)) > MOST_SATURATED:
         say(f"note: {near:.0%} of this frame is nearer than 1.22 m, where HHA saturates; training would use relief")
     save_picture(encoded, arguments.out)

@@ -1,11 +1,10 @@
 """Train the depth teacher, then the RGB student. The same command resumes."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from dataclasses import fields
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import get_args
 
-from dhd_jax.config import PRESETS, Config
+from dhd_jax.cli.options import add_config_options, given_settings
+from dhd_jax.config import Config
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,28 +14,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def add_training_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--preset", choices=PRESETS, help="by default, small on a CPU and paper on an accelerator")
-    parser.add_argument("--config", type=Path, metavar="FILE", help="settings in JSON, YAML or TOML")
     parser.add_argument("--teacher", type=Path, metavar="RUN", help="use this run's teacher instead of training one")
     parser.add_argument("--init", type=Path, metavar="RUN", help="start the student from this run's")
+    parser.add_argument("--estimate-depth", metavar="NAME_OR_RUN", help="learn from this model's depth, not a sensor's")
     machines = parser.add_argument_group("several machines")
     machines.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
     machines.add_argument("--processes", type=int, metavar="N", help="how many take part")
     machines.add_argument("--process-id", type=int, metavar="I", help="this one, from 0")
-    settings = parser.add_argument_group("settings, which override the preset and the file")
-    for field in fields(Config):
-        values = " / ".join(dict.fromkeys(str(getattr(preset, field.name)) for preset in PRESETS.values()))
-        settings.add_argument(
-            f"--{field.name.replace('_', '-')}",
-            default=SUPPRESS,
-            metavar="|".join(get_args(field.type)) or getattr(field.type, "__name__", "").upper(),
-            help=f"{field.metadata['help']} [{values}]".replace("%", "%%"),
-            **({"nargs": "?", "const": True} if field.type is bool else {}),  # type: ignore[arg-type]
-        )
+    add_config_options(parser)
 
 
 def configure(arguments: Namespace) -> Config:
-    """Joins the other machines, if any, and reads the settings."""
+    """Joins the other machines, if any, and reads the settings. With no preset, they start from a named run's."""
     from dhd_jax.errors import InputError
     from dhd_jax.settings import make_config
 
@@ -47,8 +36,11 @@ def configure(arguments: Namespace) -> Config:
         from dhd_jax.training.distributed import connect
 
         connect(*job)
-    given = {field.name: getattr(arguments, field.name) for field in fields(Config) if field.name in arguments}
-    return make_config(arguments.preset, arguments.config, **given)
+    named = [run for run in (arguments.out, arguments.init, arguments.teacher) if run and (run / "run.json").is_file()]
+    if arguments.preset or arguments.config or not named:
+        return make_config(arguments.preset, arguments.config, **given_settings(arguments))
+    afresh = {} if named[0] == arguments.out else {"method": "auto", "encoding": "auto"}
+    return make_config(file=named[0] / "config.json", **afresh | given_settings(arguments))
 
 
 def train_and_report(arguments: Namespace, data: Path, config: Config) -> None:
@@ -57,7 +49,14 @@ def train_and_report(arguments: Namespace, data: Path, config: Config) -> None:
     from dhd_jax.training.stages import train
 
     with leaving_on_error():
-        scores = train(data, arguments.out, config, teacher=arguments.teacher, init=arguments.init)
+        scores = train(
+            data,
+            arguments.out,
+            config,
+            teacher=arguments.teacher,
+            init=arguments.init,
+            estimate_depth=arguments.estimate_depth,
+        )
     if "student" in scores:
         print_scores(scores["student"])
 

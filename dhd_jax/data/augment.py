@@ -9,12 +9,14 @@ from dhd_jax.data.canvas import Placement, fit
 from dhd_jax.geometry.camera import Size
 
 
-def random_placement(size: Size, config: Config, portrait: bool, rng: np.random.Generator) -> Placement:
-    """Mirrors half the time. With scale jitter, also zooms, and crops or shifts by the difference."""
+def random_placement(
+    size: Size, config: Config, portrait: bool, rng: np.random.Generator, mirrored: bool | None = None
+) -> Placement:
+    """Mirrors half the time, unless told. With scale jitter, also zooms, and crops or shifts by the difference."""
     placement = fit(size, config, portrait, (1 + config.scale_jitter) ** rng.uniform(-1, 1))
     slack = np.subtract(placement.canvas, placement.scaled) if config.scale_jitter else 0
     x, y = np.rint(rng.random(2) * slack).astype(int).tolist()
-    return placement._replace(corner=(x, y), mirrored=bool(rng.random() < 0.5))
+    return placement._replace(corner=(x, y), mirrored=bool(rng.random() < 0.5) if mirrored is None else mirrored)
 
 
 def jitter_colour(

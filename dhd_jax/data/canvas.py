@@ -9,8 +9,7 @@ from PIL import Image
 from dhd_jax.config import Config
 from dhd_jax.geometry.camera import Size
 
-_MULTIPLE = 32
-_GREY = (124, 116, 104)  # ImageNet's mean, which the network sees as zero.
+GREY = (124, 116, 104)  # ImageNet's mean, which the network sees as zero.
 
 
 class Placement(NamedTuple):
@@ -28,8 +27,14 @@ class Placement(NamedTuple):
 
     def pixels(self, image: Image.Image) -> UInt8[np.ndarray, "h w 3"]:
         """Draws `image`, which may be the same view at another resolution."""
-        canvas = Image.new("RGB", self.canvas, _GREY)
+        canvas = Image.new("RGB", self.canvas, GREY)
         canvas.paste(image.resize(self.scaled, Image.Resampling.BILINEAR, reducing_gap=3), self.corner)
+        return np.asarray(canvas)[:, :: -1 if self.mirrored else 1]
+
+    def metres(self, depth: Image.Image) -> Float[np.ndarray, "h w"]:
+        """Draws a depth map without mixing its values, and with 0 around it."""
+        canvas = Image.new("F", self.canvas)
+        canvas.paste(depth.resize(self.scaled, Image.Resampling.NEAREST), self.corner)
         return np.asarray(canvas)[:, :: -1 if self.mirrored else 1]
 
     def boxes(self, boxes: Float[np.ndarray, "boxes 4"]) -> Float[np.ndarray, "boxes 4"]:
@@ -48,5 +53,5 @@ def fit(size: Size, config: Config, portrait: bool, zoom: float = 1.0) -> Placem
     """Scales `size` to fit the config's two sides, keeping its shape, and then by `zoom`."""
     width, height = (config.short_side, config.long_side) if portrait else (config.long_side, config.short_side)
     scale = zoom * min(width / size[0], height / size[1])
-    canvas = width + -width % _MULTIPLE, height + -height % _MULTIPLE
+    canvas = width + -width % config.size_step, height + -height % config.size_step
     return Placement(size, canvas, (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))

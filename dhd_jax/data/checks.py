@@ -27,10 +27,13 @@ class Checked(NamedTuple):
     """Images outside `train` that are also in it."""
 
 
-def check_dataset(dataset: Dataset, findings: Findings, decode_at_most: int | None = None) -> Checked:
+def check_dataset(
+    dataset: Dataset, findings: Findings, decode_at_most: int | None = None, *, with_boxes: bool = True
+) -> Checked:
     """Adds to what opening the data set found. Pixels are decoded in all frames, or in an even sample."""
     frames = [frame for frames in dataset.splits.values() for frame in frames]
-    _check_classes(dataset, findings)
+    if with_boxes:
+        _check_classes(dataset, findings)
     leaked = _check_duplicates(dataset, findings)
     sample = evenly(frames, decode_at_most or len(frames))
     if len(sample) < len(frames):

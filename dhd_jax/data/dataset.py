@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -71,8 +71,9 @@ class Dataset:
         source = "train" if "train" in self.splits else next(iter(self.splits))
         if source != "train" and len(self.splits) > 1:
             raise InputError(f"{self.root}: none of its splits ({', '.join(self.splits)}) is named train")
+        labelled = [name for name, frames in self.splits.items() if any(len(frame.boxes) for frame in frames)]
         for name in ("val", "test"):
-            if name != source and any(len(frame.boxes) for frame in self.splits.get(name, ())):
+            if name != source and name in (labelled or self.splits):
                 return Division(self.splits[source], self.splits[name], name)
         return Division(*hold_out(self.splits[source]), HELD_OUT)
 
@@ -82,7 +83,7 @@ def count_boxes(frames: Iterable[Frame]) -> Counter[int]:
     return Counter(label for frame in frames for label in frame.labels[frame.kinds == Kind.OBJECT].tolist())
 
 
-def natural_order(path: Path) -> list[str]:
+def natural_order(path: PurePath) -> list[str]:
     """A sort key under which frame2 comes before frame10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
+from PIL import Image
 
 from dhd_jax.data.images import opened
 from dhd_jax.errors import InputError
@@ -82,6 +83,12 @@ def read_depth(path: Path, raw_path: Path | None = None, unit: float | None = No
 
         metres = metres[tuple(distance_transform_edt(~present, return_distances=False, return_indices=True))]
     return Depth(metres, valid)
+
+
+def depth_picture(metres: Float[np.ndarray, "h w"]) -> Image.Image:
+    """16-bit millimetres. What they cannot hold, from 65.5 m on, is missing."""
+    counts = np.rint(1000 * metres)
+    return Image.fromarray(np.where((counts > 0) & (counts < 65535), counts, 0).astype(np.uint16))
 
 
 def require_aligned_shape(path: Path, size: Size, image_size: Size) -> None:

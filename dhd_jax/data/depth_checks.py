@@ -16,6 +16,7 @@ from dhd_jax.data.prefetch import prefetch
 from dhd_jax.geometry.encode import encode_depth, facing_share
 
 SAMPLE = 24
+MOST_SATURATED = 0.4
 _TOLERABLE_DISPLACEMENT = 0.1  # A frame of SUN RGB-D itself is 0.07 off.
 _CHANNELS = "disparity", "height", "angle"
 Item = TypeVar("Item")
@@ -73,10 +74,10 @@ def _against_hha(frames: list[Frame], findings: Findings) -> str | None:
     findings.notes.append(
         "HHA's saturated pixels: " + ", ".join(f"{name} {share:.1%}" for name, share in saturated.items())
     )
-    if saturated["disparity"] > 0.4:
+    if saturated["disparity"] > MOST_SATURATED:
         return f"{saturated['disparity']:.0%} of it is nearer than 1.22 m, where disparity saturates"
     if np.median(measured[:, 3]) > 0.5:
         return "one surface faces the camera, as when it looks down, and camera.json gives no gravity"
-    if saturated["height"] > 0.4:
+    if saturated["height"] > MOST_SATURATED:
         return f"{saturated['height']:.0%} of it is over 2.55 m high, where height saturates"
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -28,11 +29,12 @@ ImageLike = str | Path | Image.Image | np.ndarray
 
 
 @contextmanager
-def opened(path: Path, max_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
+def opened(source: Path | IO[bytes], max_pixels: int = MAX_PIXELS, name: str = "") -> Iterator[Image.Image]:
     """Opens an image without decoding it. What goes wrong with it inside the block is an `InputError`."""
+    path = name or source
     too_large = f"{path}: larger than the limit of {max_pixels // 10**6} megapixels"
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > max_pixels:
                 raise InputError(too_large)
             yield image

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image
 
 from dhd_jax.data.dataset import Kind
+from dhd_jax.data.depth import depth_picture
 from dhd_jax.data.formats.listing import Box
 from dhd_jax.errors import InputError
 from dhd_jax.files import write_json
@@ -53,8 +53,7 @@ class NativeWriter:
         return self.root / folder / name
 
     def save_depth(self, folder: str, stem: str, metres: Float[np.ndarray, "h w"]) -> None:
-        millimetres = np.rint(1000 * np.nan_to_num(metres)).clip(0, 65534).astype(np.uint16)
-        Image.fromarray(millimetres).save(self.path(folder, f"{stem}.png"), compress_level=1)
+        depth_picture(metres).save(self.path(folder, f"{stem}.png"), compress_level=1)
 
     def add(self, split: str, name: str, size: tuple[int, int], boxes: Iterable[Box], **extra: Any) -> None:
         """Lists `images/<name>` in a split. `extra` goes into its entry."""

@@ -3,6 +3,8 @@
 Detections come best first. Each gets `HIT`, `MISS`, or `IGNORED` if it found a crowd or a difficult box.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float, Int
 
@@ -14,6 +16,18 @@ COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
 Overlaps = Float[np.ndarray, "detections boxes"]
 Kinds = Int[np.ndarray, " boxes"]
+
+
+class Found(NamedTuple):
+    boxes: Float[np.ndarray, "detections 4"]
+    scores: Float[np.ndarray, " detections"]
+    labels: Int[np.ndarray, " detections"]
+
+
+class Labelled(NamedTuple):
+    boxes: Float[np.ndarray, "boxes 4"]
+    labels: Int[np.ndarray, " boxes"]
+    kinds: Kinds
 
 
 def overlaps(

@@ -19,7 +19,7 @@ from dhd_jax.data.prefetch import prefetch
 from dhd_jax.errors import InputError
 from dhd_jax.geometry.camera import Size
 from dhd_jax.inference.decode import Decoded, detect
-from dhd_jax.inference.stored import Trained, load_trained
+from dhd_jax.inference.stored import Trained, load_deployable
 
 BATCH = 8
 Tag = TypeVar("Tag")
@@ -44,37 +44,41 @@ class Detections:
 class Detector:
     """A trained detector. `Detector.load(run)(images)` needs RGB alone."""
 
-    def __init__(self, trained: Trained) -> None:
-        self.model, self.classes = trained.model, trained.classes
+    def __init__(self, trained: Trained, min_score: float = DEFAULT_MIN_SCORE) -> None:
+        self.model, self.classes, self.min_score = trained.model, trained.classes, min_score
         self.params = jax.device_put(trained.params)
         self._ids, self._names = map(np.array, zip(*self.classes, strict=True))
 
     @classmethod
     def load(cls, run: str | Path) -> "Detector":
-        """Reads `config.json` and `student.safetensors` from a run's folder."""
-        return cls(load_trained(Path(run)))
+        """Reads a run's folder, or a repository on the Hugging Face hub that holds one."""
+        return cls(*load_deployable(run))
 
     @overload
-    def __call__(self, images: str | Path | Image.Image, min_score: float = ...) -> Detections: ...  # type: ignore[overload-overlap]
+    def __call__(self, images: str | Path | Image.Image, min_score: float | None = ...) -> Detections: ...  # type: ignore[overload-overlap]
     @overload
-    def __call__(self, images: Sequence[ImageLike], min_score: float = ...) -> list[Detections]: ...
+    def __call__(self, images: Sequence[ImageLike], min_score: float | None = ...) -> list[Detections]: ...
     @overload
-    def __call__(self, images: np.ndarray, min_score: float = ...) -> Detections | list[Detections]: ...
+    def __call__(self, images: np.ndarray, min_score: float | None = ...) -> Detections | list[Detections]: ...
     def __call__(
-        self, images: ImageLike | Sequence[ImageLike], min_score: float = DEFAULT_MIN_SCORE
+        self, images: ImageLike | Sequence[ImageLike], min_score: float | None = None
     ) -> Detections | list[Detections]:
-        """Detections for one image (a path, a PIL image or a uint8 RGB array), or a list of them for several."""
+        """Detections for one image (a path, a PIL image or a uint8 RGB array), or a list of them for several.
+
+        `min_score` is by default `self.min_score`, the threshold with the run's best F1.
+        """
+        min_score = self.min_score if min_score is None else min_score
         if isinstance(images, str | Path | Image.Image) or getattr(images, "ndim", 4) != 4:
             return next(self.stream([(0, self.prepare(read_rgb(images)))], min_score))[1]  # type: ignore[arg-type]
         prepared = prefetch(lambda image: self.prepare(read_rgb(image)), images, 2 * BATCH)
         found = dict(self.stream(enumerate(prepared), min_score))
         return [found[index] for index in range(len(found))]
 
-    def prepare(self, image: Image.Image, size: Size | None = None) -> Prepared:
-        """Puts an image on the landscape or the portrait canvas. Boxes will be given for `size`, or its own."""
-        size = size or image.size
+    def prepare(self, *images: Image.Image, size: Size | None = None) -> Prepared:
+        """Puts what the model reads on the landscape or portrait canvas. Boxes will be for `size`, or its own."""
+        size = size or images[0].size
         placement = fit(size, self.model.config, is_portrait(size))
-        return placement.pixels(image), placement
+        return np.concatenate([placement.pixels(image) for image in images], axis=2), placement
 
     def stream(self, inputs: Iterable[tuple[Tag, Prepared]], min_score: float) -> Iterator[tuple[Tag, Detections]]:
         """Detects in any number of tagged images in flat memory. Results may come in another order."""
@@ -94,7 +98,7 @@ class Detector:
     def _results(
         self, batch: list[tuple[Tag, Prepared]], decoded: Decoded, min_score: float
     ) -> Iterator[tuple[Tag, Detections]]:
-        for (tag, (_, placement)), boxes, scores, labels in zip(batch, *jax.device_get(decoded), strict=False):
+        for (tag, (_, placement)), boxes, scores, labels in zip(batch, *jax.device_get(decoded[:3]), strict=False):
             kept = (scores > 0) & (scores >= min_score)
             boxes = (boxes[kept] / placement.scale).clip(0, np.array(placement.size * 2, np.float32))
             yield (

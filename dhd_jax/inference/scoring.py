@@ -1,8 +1,11 @@
 """Scores a trained network on frames of a data set."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from dhd_jax.console import say, tracked
 from dhd_jax.data.dataset import HELD_OUT, Category, Dataset, Frame, count_boxes
@@ -13,9 +16,12 @@ from dhd_jax.data.images import read_rgb
 from dhd_jax.data.prefetch import prefetch
 from dhd_jax.errors import InputError, some_of
 from dhd_jax.evaluation.average_precision import Scorer, Scores
+from dhd_jax.evaluation.depth_error import DepthErrors, depth_errors
+from dhd_jax.evaluation.matching import Found, Labelled
 from dhd_jax.inference.detector import BATCH, Detector, Prepared
+from dhd_jax.inference.estimators import FieldEstimator
 from dhd_jax.inference.stored import RECORD, Trained, read_record
-from dhd_jax.models.detectors import Teacher
+from dhd_jax.models.network import Network
 
 
 def choose_frames(dataset: Dataset, split: str | None, run: Path) -> tuple[str, list[Frame]]:
@@ -38,31 +44,66 @@ def choose_frames(dataset: Dataset, split: str | None, run: Path) -> tuple[str, 
     return name, frames
 
 
-def score(trained: Trained, frames: list[Frame], classes: list[Category]) -> Scores:
-    """Classes are matched by name. A teacher reads depth, and is scored on the frames that have it."""
-    detector, reads_depth = Detector(trained), isinstance(trained.model, Teacher)
+class Compared(NamedTuple):
+    """One frame's detections and true boxes, both under the network's labels."""
+
+    number: int
+    frame: Frame
+    found: Found
+    truth: Labelled
+
+
+def readable(model: Network, frames: list[Frame]) -> list[Frame]:
+    """A network that reads depth is scored on the frames that have it."""
+    return [frame for frame in frames if frame.depth or "depth" not in model.reads]
+
+
+def compare(trained: Trained, frames: list[Frame], classes: list[Category]) -> Iterator[Compared]:
+    """Runs a detector on frames, in flat memory. Classes are matched by name."""
+    detector, model = Detector(trained), trained.model
     names = [category.name for category in trained.classes]
     relabel = np.array([names.index(category.name) if category.name in names else -1 for category in classes], int)
-    frames = [frame for frame in frames if frame.depth or not reads_depth]
+    frames = readable(model, frames)
     present = count_boxes(frames)
     unknown = [classes[label].name for label in sorted(present) if relabel[label] < 0]
     if len(unknown) == len(present):
         raise InputError(
-            f"nothing to score: these frames have no {'depth with a ' * reads_depth}box of the run's "
+            f"nothing to score: these frames have no {'depth with a ' * ('depth' in model.reads)}box of the run's "
             f"classes ({some_of(names)})"
         )
     if unknown:
         say(f"Not scored, because the run does not know them: {some_of(unknown, 20)}")
 
     def load(frame: Frame) -> Prepared:
-        image = cached_encoding(frame, trained.model.config.encoding) if reads_depth else read_rgb(frame.image)
-        return detector.prepare(image or read_rgb(np.zeros((1, 1), np.uint8)), frame.size)
+        images = [
+            read_rgb(frame.image) if kind == "rgb" else cached_encoding(frame, model.config.encoding)
+            for kind in model.reads
+        ]
+        return detector.prepare(*(image or Image.new("RGB", (1, 1)) for image in images), size=frame.size)
 
-    scorer = Scorer(names)
     results = detector.stream(enumerate(prefetch(load, frames, 2 * BATCH)), min_score=0)
-    for index, found in tracked(results, "scoring", len(frames)):
-        frame = frames[index]
+    for number, found in tracked(results, "scoring", len(frames)):
+        frame = frames[number]
         labels = relabel[frame.labels]
-        truth = frame.boxes[labels >= 0], labels[labels >= 0], frame.kinds[labels >= 0]
-        scorer.add(index, (found.boxes, found.scores, found.labels), truth)
+        truth = Labelled(frame.boxes[labels >= 0], labels[labels >= 0], frame.kinds[labels >= 0])
+        yield Compared(number, frame, Found(found.boxes, found.scores, found.labels), truth)
+
+
+def score(compared: Iterable[Compared], classes: list[Category]) -> Scores:
+    """`classes` are the network's."""
+    scorer = Scorer([category.name for category in classes])
+    for number, _, found, truth in compared:
+        scorer.add(number, found, truth)
     return scorer.scores()
+
+
+def score_depth(estimator: Trained, frames: list[Frame]) -> DepthErrors:
+    """On frames that have depth, at the depth's own resolution."""
+
+    def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        estimates = FieldEstimator(estimator)(prefetch(lambda frame: read_rgb(frame.image), frames))
+        for frame, estimate in zip(tracked(frames, "scoring"), estimates, strict=True):
+            if truth := cached_encoding(frame, "metres"):
+                yield np.asarray(Image.fromarray(estimate).resize(truth.size)), np.asarray(truth)
+
+    return depth_errors(pairs())

@@ -14,6 +14,8 @@ from dhd_jax.data.canvas import fit, is_portrait
 from dhd_jax.errors import InputError
 from dhd_jax.inference.decode import decode
 from dhd_jax.inference.stored import Trained
+from dhd_jax.models.detectors import Student
+from dhd_jax.models.network import Network
 from dhd_jax.models.parameters import apply
 from dhd_jax.ops.boxes import boxes_around
 from dhd_jax.ops.pyramid import anchor_points, cells_of, level_slices
@@ -30,6 +32,11 @@ class Trace(NamedTuple):
     box: Float[np.ndarray, "4"]
     centre: Float[np.ndarray, "2"]
     points: dict[str, Float[np.ndarray, "points 2"]]
+
+
+def has_offsets(model: Network) -> bool:
+    """Whether a model has the deformable R and H heads that can be traced."""
+    return type(model) is Student and model.config.deform_layers > 0
 
 
 def sampling_points(offsets: Sequence[Float[np.ndarray, "h w 18"]], y: int, x: int) -> Float[np.ndarray, "points 2"]:
@@ -50,7 +57,7 @@ def trace(
     """Traces a detection (by rank, from 1) or an (x, y) pixel, at the level that is surest of an object there."""
     placement = fit(image.size, student.model.config, is_portrait(image.size))
     outputs = jax.device_get(_forward(student.model, student.params, placement.pixels(image)[None]))
-    centres, strides = anchor_points(outputs.levels)
+    centres, strides = anchor_points(outputs.levels, outputs.stride)
     scale = placement.scale[0]
     scores = np.sqrt(expit(outputs.logits[0]) * expit(outputs.centerness[0])[:, None])
     boxes = boxes_around(centres, outputs.distances[0] * strides[:, None]).clip(0, np.array(placement.scaled * 2))
@@ -58,18 +65,14 @@ def trace(
         found = jax.device_get(jax.jit(decode)(outputs, np.array([placement.scaled], np.float32)))
         if not 1 <= target <= (count := int((found.scores > 0).sum())):
             raise InputError(f"there is no detection {target}, since the image has {count}; choose a --pixel instead")
-        label = int(found.labels[0, target - 1])
-        mismatch = abs(boxes - found.boxes[0, target - 1]).sum(axis=1) + abs(
-            scores[:, label] - found.scores[0, target - 1]
-        )
-        cell = int(mismatch.argmin())
+        cell, label = int(found.cells[0, target - 1]), int(found.labels[0, target - 1])
     else:
         if not (0 <= target[0] < image.width and 0 <= target[1] < image.height):
             raise InputError(f"pixel {target} lies outside the {image.width}x{image.height} image")
         covering = (abs(centres - np.array(target) * scale[:2]) <= strides[:, None] / 2).all(axis=1)
         cell, label = map(int, np.unravel_index(np.where(covering[:, None], scores, -1).argmax(), scores.shape))
 
-    offsets = {name: outputs.offsets[name] for name in ("R", "H")}
+    offsets = {name: outputs.offsets[name] for name in "RH"}
     if teacher:
         network, encoded = teacher
         offsets |= jax.device_get(_forward(network.model, network.params, placement.pixels(encoded)[None]).offsets)

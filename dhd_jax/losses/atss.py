@@ -40,9 +40,11 @@ class Targets(NamedTuple):
     """To the box's sides, in strides; ones away from positives."""
 
 
-def match(boxes: Float[Array, "boxes 4"], valid: Bool[Array, " boxes"], levels: Levels) -> Int[Array, " cells"]:
+def match(
+    boxes: Float[Array, "boxes 4"], valid: Bool[Array, " boxes"], levels: Levels, stride: int
+) -> Int[Array, " cells"]:
     """The index of each cell's box, or -1. Ties go to the lower index, among cells and among boxes."""
-    points, strides = map(jnp.asarray, anchor_points(levels))
+    points, strides = map(jnp.asarray, anchor_points(levels, stride))
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
 
     def nearest(span: slice) -> Array:
@@ -61,14 +63,14 @@ def match(boxes: Float[Array, "boxes 4"], valid: Bool[Array, " boxes"], levels: 
     return jnp.where(best >= 0, jnp.full(len(points), len(boxes)).at[cells].min(winner), -1)
 
 
-def assign(truth: Truth, levels: Levels, classes: int) -> Targets:
-    """Each cell's targets."""
-    return jax.vmap(partial(_assign_image, levels=levels, classes=classes))(truth)
+def assign(truth: Truth, levels: Levels, stride: int, classes: int) -> Targets:
+    """Each cell's targets. `stride` is the finest level's."""
+    return jax.vmap(partial(_assign_image, levels=levels, stride=stride, classes=classes))(truth)
 
 
-def _assign_image(truth: Truth, levels: Levels, classes: int) -> Targets:
-    points, strides = anchor_points(levels)
-    box = match(truth.boxes, truth.valid, levels)
+def _assign_image(truth: Truth, levels: Levels, stride: int, classes: int) -> Targets:
+    points, strides = anchor_points(levels, stride)
+    box = match(truth.boxes, truth.valid, levels, stride)
     positive = box >= 0
     one_hot = jax.nn.one_hot(truth.labels, classes)
     wanted = jnp.where(positive[:, None], one_hot[box], 0)

@@ -1,24 +1,21 @@
-"""The three detectors: plain FCOS, the depth teacher (D) and the RGB student (R and H)."""
+"""The paper's three detectors: plain FCOS, the depth teacher (D) and the RGB student (R and H)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float
 
-from dhd_jax.config import Config
+from dhd_jax.models.backbone import Images, Trunk
+from dhd_jax.models.catalogue import make_backbone, parts_in
 from dhd_jax.models.fpn import FPN
 from dhd_jax.models.heads import Branch, Classifier, Features, Offsets, Regressor, Tower, Towers
 from dhd_jax.models.layers import Conv
-from dhd_jax.models.resnet import ARCHITECTURES, ResNet
-from dhd_jax.ops.platform import compute_dtype
+from dhd_jax.models.network import Network
 from dhd_jax.ops.pyramid import Levels
-
-Images = UInt8[Array, "n h w 3"]
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32, ndmin=4) * 255
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32, ndmin=4) * 255
 
 
 @struct.dataclass
@@ -26,66 +23,106 @@ class Outputs:
     """A detector's float32 predictions for every cell of the pyramid."""
 
     levels: Levels = struct.field(pytree_node=False)
+    stride: int = struct.field(pytree_node=False)
     logits: Float[Array, "n cells classes"]
     distances: Float[Array, "n cells 4"]
     centerness: Float[Array, "n cells"]
-    offsets: dict[str, Offsets]
-    """By branch: "R" and "H", or "D"."""
-    undeformed_logits: Float[Array, "n cells classes"] | None = None
+    offsets: dict[str, Offsets] = struct.field(default_factory=dict)
+    """Those of each deformable head: "R" and "H", or "D"."""
+    extras: dict[str, Any] = struct.field(default_factory=dict)
+    """Whatever else a method's loss reads."""
 
 
-class FCOS(nn.Module):
-    """FCOS with no deformation. The other detectors keep its backbone and pyramid and replace `head`."""
-
-    config: Config
-    classes: int
+class FCOS(Network):
+    """FCOS with no deformation, and the parts that other detectors are built from."""
 
     @nn.compact
-    def __call__(self, images: Images) -> Outputs:
-        config = self.config
-        x = ((images.astype(jnp.float32) - _IMAGENET_MEAN) / _IMAGENET_STD).astype(compute_dtype(config.precision))
-        stages = ResNet(ARCHITECTURES[config.backbone], config.pretrained, config.remat, name="backbone")(x)
-        return self.head(*FPN(config.width, config.levels, name="fpn")(stages))
+    def __call__(self, images: Images, trunk: Trunk | None = None) -> Outputs:
+        """`trunk`, if given, spares the backbone its first parts."""
+        return self.head(*self.pyramid(make_backbone(self.config)(images, trunk).maps))
+
+    @nn.nowrap
+    def pyramid(self, stages: Sequence[Array], name: str = "fpn") -> tuple[Features, Levels]:
+        return FPN(self.config.width, self.config.levels, name=name)(stages)
 
     @nn.nowrap
     def head(self, x: Features, levels: Levels) -> Outputs:
-        return self.predict(Branch(self.config.tower_depth, 0, name="R")(x, levels), levels, {})
+        return self.predict(Branch(self.config.tower_depth, 0, name="R")(x, levels), levels)
 
     @nn.nowrap
-    def branch(self, name: str, x: Features, levels: Levels) -> Towers:
-        return Branch(self.config.tower_depth, self.config.deform_layers, name=name)(x, levels)
+    def predict(self, towers: Towers, levels: Levels, suffix: str = "") -> Outputs:
+        logits = Classifier(self.classes, name=f"classifier{suffix}")(towers.classification, levels)
+        return Outputs(
+            levels, self.config.stride, logits, *Regressor(name=f"regressor{suffix}")(towers.regression, levels)
+        )
 
     @nn.nowrap
-    def predict(self, towers: Towers, levels: Levels, offsets: dict[str, Offsets]) -> Outputs:
-        logits = Classifier(self.classes, name="classifier")(towers.classification, levels)
-        return Outputs(levels, logits, *Regressor(name="regressor")(towers.regression, levels), offsets)
+    def two_streams(self, rgb: Images, depth: Images, trunk: Trunk | None) -> Outputs:
+        """One pyramid and head, on the features of two backbones side by side."""
+        streams = make_backbone(self.config)(rgb, trunk), make_backbone(self.config, "backbone_depth")(depth)
+        pairs = zip(*(stream.maps for stream in streams), strict=True)
+        return self.head(*self.pyramid([jnp.concatenate(pair, axis=-1) for pair in pairs]))
 
 
 class Teacher(FCOS):
     """The D-branch, which reads encoded depth, with the undeformed classifier that Eq. 6 compares it to."""
 
-    @nn.nowrap
-    def head(self, x: Features, levels: Levels) -> Outputs:
-        towers = self.branch("D", x, levels)
-        plain = Tower(self.config.tower_depth, name="undeformed")(x, levels)
+    reads = ("depth",)
+
+    @nn.compact
+    def __call__(self, images: Images, trunk: Trunk | None = None) -> Outputs:
+        config, trunk = self.config, make_backbone(self.config)(images, trunk)
+        x, levels = self.pyramid(trunk.maps)
+        towers = Branch(config.tower_depth, config.deform_layers, name="D")(x, levels)
+        plain = Tower(config.tower_depth, name="undeformed")(x, levels)
         logits = Classifier(self.classes, name="undeformed_classifier")(plain, levels)
-        return replace(self.predict(towers, levels, {"D": towers.offsets}), undeformed_logits=logits)
+        extras = {"undeformed_logits": logits, "features": x, "backbone_offsets": trunk.offsets}
+        return replace(self.predict(towers, levels), offsets=_named_offsets(D=towers), extras=extras)
 
 
 class Student(FCOS):
-    """The R- and H-branches on one RGB pyramid, fused after their towers."""
+    """The R- and H-branches. They share one pyramid, unless H needs deformable blocks of its own under it."""
+
+    @nn.compact
+    def __call__(self, images: Images, trunk: Trunk | None = None) -> Outputs:
+        config, backbone = self.config, make_backbone(self.config)
+        shared = backbone(images, trunk, parts_in(config) - config.backbone_deform_layers)
+        r, levels = self.pyramid(backbone(images, shared).maps)
+        h, own = r, shared
+        if config.backbone_deform_layers:
+            own = make_backbone(config, "backbone_H")(images, shared)
+            h, _ = self.pyramid(own.maps, "fpn_H")
+        return replace(self.fused_heads(r, h, levels, config.deform_layers), extras={"backbone_offsets": own.offsets})
 
     @nn.nowrap
-    def head(self, x: Features, levels: Levels) -> Outputs:
-        r, h = self.branch("R", x, levels), self.branch("H", x, levels)
+    def fused_heads(self, for_r: Features, for_h: Features, levels: Levels, deform_layers: int) -> Outputs:
+        place, depth = self.config.fuse_after, self.config.tower_depth
+        apart = deform_layers if place == "deformation" else depth
+        r, h = (Branch(apart, deform_layers, name=name)(x, levels) for name, x in (("R", for_r), ("H", for_h)))
+        if place == "deformation":
+            x = self._fuse("fuse", r.classification, h.classification, levels)
+            outputs = self.predict(Branch(depth - apart, 0, name="fused")(x, levels), levels)
+        elif place == "towers":
+            classification = self._fuse("fuse_classification", r.classification, h.classification, levels)
+            regression = self._fuse("fuse_regression", r.regression, h.regression, levels)
+            outputs = self.predict(Towers(classification, regression, ()), levels)
+        else:
+            one, other = self.predict(r, levels), self.predict(h, levels, "_H")
+            logits = self._fuse("classifier_fused", one.logits, other.logits, levels)
+            boxes = [jnp.concatenate([side.distances, side.centerness[..., None]], axis=2) for side in (one, other)]
+            fused = self._fuse("regressor_fused", boxes[0], boxes[1], levels)
+            outputs = replace(one, logits=logits, distances=nn.relu(fused[..., :4]), centerness=fused[..., 4])
+        return replace(outputs, offsets=_named_offsets(R=r, H=h))
 
-        def fuse(name: str, *features: Features) -> Features:
-            conv = Conv(self.config.width, 1, kernel_init=nn.initializers.lecun_normal(), name=name)
-            return conv(jnp.concatenate(features, axis=-1), levels)
+    @nn.nowrap
+    def _fuse(self, name: str, r: Array, h: Array, levels: Levels) -> Array:
+        """Predictions must keep their scale, so a sum is halved, and their convolution starts as that mean."""
+        if self.config.fusion != "concat":
+            return (r + h) / 2 if self.config.fusion == "sum" else jnp.maximum(r, h)
+        mean = nn.initializers.constant(jnp.tile(jnp.eye(r.shape[-1]) / 2, (1, 1, 2, 1)))
+        start = mean if self.config.fuse_after == "predictors" else nn.initializers.lecun_normal()
+        return Conv(r.shape[-1], 1, kernel_init=start, name=name)(jnp.concatenate([r, h], axis=-1), levels)
 
-        classification = fuse("fuse_classification", r.classification, h.classification)
-        fused = Towers(classification, fuse("fuse_regression", r.regression, h.regression), ())
-        return self.predict(fused, levels, {"R": r.offsets, "H": h.offsets})
 
-
-RGB_DETECTORS: dict[str, type[FCOS]] = {"dhd": Student, "rgb": FCOS}
+def _named_offsets(**branches: Towers) -> dict[str, Offsets]:
+    return {name: towers.offsets for name, towers in branches.items() if towers.offsets}

@@ -1,5 +1,6 @@
 """The feature pyramid network (Lin et al., 2017), with FCOS's P6 and P7."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import flax.linen as nn
@@ -16,7 +17,7 @@ class FPN(nn.Module):
     levels: int = 5
 
     @nn.compact
-    def __call__(self, stages: list[Array]) -> tuple[Float[Array, "n cells width"], Levels]:
+    def __call__(self, stages: Sequence[Array]) -> tuple[Float[Array, "n cells width"], Levels]:
         conv = partial(Conv, self.width, kernel_init=nn.initializers.variance_scaling(1, "fan_in", "uniform"))
         merged = [conv(size=1, name=f"lateral{level}")(x) for level, x in enumerate(stages, 3)]
         for fine in (1, 0):

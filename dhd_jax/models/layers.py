@@ -10,7 +10,7 @@ from dhd_jax.ops.conv import conv2d, pyramid_conv
 from dhd_jax.ops.deform import as_pair, deform_conv2d, pyramid_deform_conv
 from dhd_jax.ops.norm import group_norm
 from dhd_jax.ops.pyramid import Levels, pack, unpack
-from dhd_jax.ops.sampling import Pair
+from dhd_jax.ops.sampling import Pair, Window
 
 Initializer = nn.initializers.Initializer
 HEAD_INIT = nn.initializers.normal(0.01)
@@ -49,14 +49,19 @@ class FrozenNorm(nn.Module):
         return x * _per_channel(scale, x) + _per_channel(shift, x)
 
 
+def norm_groups(channels: int) -> int:
+    """32, or fewer where they would be under four channels."""
+    return math.gcd(32, channels // 4)
+
+
 class GroupNorm(nn.Module):
-    """GroupNorm with 32 groups (fewer where they would be under four channels), called like `Conv`."""
+    """Called like `Conv`."""
 
     @nn.compact
     def __call__(self, x: Array, levels: Levels | None = None) -> Array:
         scale = self.param("scale", nn.initializers.ones, x.shape[-1:])
         bias = self.param("bias", nn.initializers.zeros, x.shape[-1:])
-        groups = math.gcd(32, x.shape[-1] // 4)
+        groups = norm_groups(x.shape[-1])
         if levels is not None:
             return group_norm(x, scale, bias, levels, groups)
         packed, levels = pack([x])
@@ -64,17 +69,21 @@ class GroupNorm(nn.Module):
 
 
 class PyramidDeformConv(nn.Module):
-    """The heads' unmodulated 3x3 deformable layer. Returns its output and its float32 offsets."""
+    """The networks' unmodulated 3x3 deformable layer. Returns its output and its float32 offsets."""
 
     features: int
+    stride: int = 1
+    groups: int = 1
+    kernel_init: Initializer = HEAD_INIT
 
     @nn.compact
     def __call__(
         self, x: Float[Array, "n cells c"], levels: Levels
     ) -> tuple[Float[Array, "n cells o"], Float[Array, "n cells 18"]]:
-        offsets = Conv(18, kernel_init=nn.initializers.zeros, name="offsets")(x.astype(jnp.float32), levels)
-        kernel = self.param("kernel", HEAD_INIT, (3, 3, x.shape[-1], self.features))
-        return pyramid_deform_conv(x, offsets, kernel, levels), offsets
+        predictor = Conv(18, stride=self.stride, kernel_init=nn.initializers.zeros, name="offsets")
+        offsets = predictor(x.astype(jnp.float32), levels)
+        kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1] // self.groups, self.features))
+        return pyramid_deform_conv(x, offsets, kernel, levels, window=Window(stride=as_pair(self.stride))), offsets
 
 
 class DeformConv(nn.Module):

@@ -1,5 +1,6 @@
 """A model's parameters as one flat dictionary, with names such as `backbone/layer1_0/conv1/kernel`."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ Params = dict[str, Any]
 def initial_params(model: nn.Module, seed: int) -> Params:
     """Random starting values."""
     key = jax.random.key(seed, impl="unsafe_rbg")  # The default generator compiles three times slower.
-    variables = model.init(key, jnp.zeros((1, 32, 32, 3)))
+    variables = model.init(key, jnp.zeros(model.least_input))
     return flatten_dict(variables["params"], sep="/")
 
 
@@ -28,16 +29,28 @@ def shapes_of(model: nn.Module) -> Params:
     return jax.eval_shape(partial(initial_params, model), 0)
 
 
-def apply(model: nn.Module, params: Params, images: Any) -> Any:
+def apply(model: nn.Module, params: Params, *inputs: Any, **options: Any) -> Any:
     """Runs `model` on a batch."""
-    return model.apply({"params": unflatten_dict(params, sep="/")}, images)
+    return model.apply({"params": unflatten_dict(params, sep="/")}, *inputs, **options)
+
+
+def within(params: Params, module: str) -> Params:
+    """A submodule's parameters, under its own names for them."""
+    return {name.removeprefix(f"{module}/"): value for name, value in params.items() if name.startswith(f"{module}/")}
+
+
+def under(module: str, params: Params) -> Params:
+    """The inverse of `within`."""
+    return {f"{module}/{name}": value for name, value in params.items()}
 
 
 def split_frozen(params: Params, config: Config) -> tuple[Params, Params]:
-    """The parameters to train; and the rest, which are batch statistics and a pretrained backbone's start."""
-    parts = ["conv1/", "layer1_", "layer2_", "layer3_", "layer4_"]
-    prefixes = tuple(f"backbone/{part}" for part in parts[: config.frozen_stages] if config.pretrained)
-    frozen = {name: value for name, value in params.items() if name.startswith(prefixes) or "/frozen_" in name}
+    """The parameters to train; and the rest: what is named frozen, and the start of each pretrained backbone."""
+    stages = ["conv1/|stem/", "layer1_", "layer2_", "layer3_", "layer4_|norm/"][
+        : config.frozen_stages * config.pretrained
+    ]
+    fixed = re.compile("|".join([r"(.*/)?frozen_", *(rf"backbone\w*/({stage})" for stage in stages)]))
+    frozen = {name: value for name, value in params.items() if fixed.match(name)}
     return {name: value for name, value in params.items() if name not in frozen}, frozen
 
 

@@ -1,19 +1,26 @@
 """ResNet and ResNeXt, with the stride on the 3x3 convolution. Modules are named as in timm."""
 
+import re
 from dataclasses import dataclass
 
 import flax.linen as nn
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array
 
-from dhd_jax.models.layers import Conv, FrozenNorm, GroupNorm
+from dhd_jax.models.backbone import Architecture, Backbone
+from dhd_jax.models.layers import Conv, FrozenNorm, GroupNorm, PyramidDeformConv
+from dhd_jax.ops.pyramid import pack, strided, unpack
+
+Norm = type[FrozenNorm] | type[GroupNorm]
+_INIT = nn.initializers.he_normal()
+_BATCH_NORM_EPSILON = 1e-5
+_RENAMES = {r"^(layer\d)\.": r"\1_", r"downsample\.0": "conv_shortcut", r"downsample\.1": "bn_shortcut", r"\.": "/"}
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """Blocks in each stage; the first stage's inner and output channels, which double at each later one."""
+class ResNetShape(Architecture):
+    """The first stage's inner and output channels double at each later one."""
 
-    blocks: tuple[int, int, int, int]
-    imagenet: str | None
     inner: int = 64
     outer: int = 64
     groups: int = 1
@@ -22,62 +29,74 @@ class Architecture:
     stem_size: int = 7
 
 
-ARCHITECTURES = {
-    "resnet10_slim": Architecture((1, 1, 1, 1), None, 16, 16, stem=16, stem_size=3),
-    "resnet18": Architecture((2, 2, 2, 2), "timm/resnet18.a1_in1k"),
-    "resnet34": Architecture((3, 4, 6, 3), "timm/resnet34.a1_in1k"),
-    "resnet50": Architecture((3, 4, 6, 3), "timm/resnet50.a1_in1k", 64, 256, 1, True),
-    "resnet101": Architecture((3, 4, 23, 3), "timm/resnet101.a1h_in1k", 64, 256, 1, True),
-    "resnext50_32x4d": Architecture((3, 4, 6, 3), "timm/resnext50_32x4d.a1h_in1k", 128, 256, 32, True),
-    "resnext101_32x8d": Architecture((3, 4, 23, 3), "timm/resnext101_32x8d.tv_in1k", 256, 256, 32, True),
-}
-Norm = type[FrozenNorm] | type[GroupNorm]
-
-
 def _conv_norm(x: Array, norm: Norm, suffix: object, features: int, size: int, stride: int, groups: int = 1) -> Array:
-    conv = Conv(features, size, stride, groups, False, nn.initializers.he_normal(), name=f"conv{suffix}")
-    return norm(name=f"bn{suffix}")(conv(x))
+    return norm(name=f"bn{suffix}")(Conv(features, size, stride, groups, False, _INIT, name=f"conv{suffix}")(x))
 
 
 class Block(nn.Module):
-    """One residual block of `stage`, counted from 0."""
+    """One residual block of `stage`, counted from 0. Its second layer is the one that can be deformable."""
 
-    architecture: Architecture
+    architecture: ResNetShape
     norm: Norm
     stage: int
     stride: int
+    deformable: bool
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array) -> tuple[Array, tuple[Array, ...]]:
         inner, outer = self.architecture.inner << self.stage, self.architecture.outer << self.stage
         layers = [(inner, 3, self.stride, 1), (outer, 3, 1, 1)]
         if self.architecture.bottleneck:
             layers = [(inner, 1, 1, 1), (inner, 3, self.stride, self.architecture.groups), (outer, 1, 1, 1)]
-        y = x
-        for number, layer in enumerate(layers, 1):
-            y = _conv_norm(y if number == 1 else nn.relu(y), self.norm, number, *layer)
+        y, offsets = x, []
+        for number, (features, size, stride, groups) in enumerate(layers, 1):
+            y = y if number == 1 else nn.relu(y)
+            if number == 2 and self.deformable:
+                packed, levels = pack([y])
+                packed, shifts = PyramidDeformConv(features, stride, groups, _INIT, name="conv2")(packed, levels)
+                y = self.norm(name="bn2")(unpack(packed, strided(levels, stride))[0])
+                offsets.append(shifts)
+            else:
+                y = _conv_norm(y, self.norm, number, features, size, stride, groups)
         if y.shape != x.shape:
             x = _conv_norm(x, self.norm, "_shortcut", outer, 1, self.stride)
-        return nn.relu(x + y)
+        return nn.relu(x + y), tuple(offsets)
 
 
-class ResNet(nn.Module):
-    """Returns C3, C4 and C5. Without pretrained statistics to freeze, it uses GroupNorm."""
+class ResNet(Backbone):
+    """Without pretrained statistics to freeze, it uses GroupNorm."""
 
-    architecture: Architecture
-    pretrained: bool = True
-    remat: bool = False
+    architecture: ResNetShape
 
-    @nn.compact
-    def __call__(self, x: Float[Array, "n h w 3"]) -> list[Array]:
-        norm = FrozenNorm if self.pretrained else GroupNorm
-        block = nn.remat(Block) if self.remat else Block
-        x = _conv_norm(x, norm, 1, self.architecture.stem, self.architecture.stem_size, 2)
-        x = nn.relu(nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))))
-        stages = []
-        for stage, count in enumerate(self.architecture.blocks):
-            for number in range(count):
-                stride = 2 if stage and not number else 1
-                x = block(self.architecture, norm, stage, stride, name=f"layer{stage + 1}_{number}")(x)
-            stages.append(x)
-        return stages[1:]
+    @property
+    def norm(self) -> Norm:
+        return FrozenNorm if self.pretrained else GroupNorm
+
+    @nn.nowrap
+    def stem(self, x: Array) -> Array:
+        x = _conv_norm(x, self.norm, 1, self.architecture.stem, self.architecture.stem_size, 2)
+        return nn.relu(nn.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))))
+
+    @nn.nowrap
+    def block(self, stage: int, number: int, deformable: bool, name: str) -> nn.Module:
+        kind = nn.remat(Block) if self.remat else Block
+        return kind(self.architecture, self.norm, stage, 2 if stage and not number else 1, deformable, name=name)
+
+    @nn.nowrap
+    def converted(self, tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """From timm or torchvision: kernels turn to HWIO, and each batch norm's four vectors fold into two."""
+        params = {}
+        for name, value in tensors.items():
+            if not name.startswith("fc.") and not name.endswith("num_batches_tracked"):
+                for pattern, replacement in _RENAMES.items():
+                    name = re.sub(pattern, replacement, name)
+                params[name] = value
+        for layer in {name.rpartition("/")[0] for name in params}:
+            statistics = [f"{layer}/{name}" for name in ("weight", "bias", "running_mean", "running_var")]
+            if all(name in params for name in statistics):
+                weight, bias, mean, variance = map(params.pop, statistics)
+                scale = weight / np.sqrt(variance + _BATCH_NORM_EPSILON)
+                params |= {f"{layer}/frozen_scale": scale, f"{layer}/frozen_shift": bias - mean * scale}
+            elif np.ndim(params.get(f"{layer}/weight", 0)) == 4:
+                params[f"{layer}/kernel"] = params.pop(f"{layer}/weight").transpose(2, 3, 1, 0).copy()
+        return params

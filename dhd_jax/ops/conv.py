@@ -14,8 +14,8 @@ from jaxtyping import Array, Float
 
 from dhd_jax.ops import platform
 from dhd_jax.ops.products import product
-from dhd_jax.ops.pyramid import Levels, cells_of, level_slices, pack, read_windows, unpack
-from dhd_jax.ops.winograd import tile_grids, winograd_conv
+from dhd_jax.ops.pyramid import Levels, cells_of, level_slices, pack, read_windows, strided, unpack
+from dhd_jax.ops.winograd import TILE, winograd_conv
 
 _NARROWEST_PRODUCT = 32
 _CHANNELS_PER_TILE = 12  # With fewer tiles than this allows, transforming the kernel costs more than it saves.
@@ -26,7 +26,7 @@ def conv2d(
 ) -> Float[Array, "n h/stride w/stride o"]:
     """Convolves with a square kernel of odd size, in the type of `x`."""
     packed, levels = pack([x])
-    return unpack(pyramid_conv(packed, kernel, levels, stride), _strided(levels, stride))[0]
+    return unpack(pyramid_conv(packed, kernel, levels, stride), strided(levels, stride))[0]
 
 
 @partial(jax.jit, static_argnums=(2, 3))
@@ -40,19 +40,15 @@ def pyramid_conv(
     if not platform.on_cpu() or size > 3:
         return pack([_xla_conv(level, kernel, stride) for level in unpack(x, levels)])[0]
     blocks = _merge_groups(kernel, groups)
-    tiles = len(x) * level_slices(tile_grids(levels))[-1].stop
+    tiles = len(x) * level_slices(strided(levels, TILE))[-1].stop
     if size == 3 and stride == 1 and tiles * _CHANNELS_PER_TILE >= blocks.shape[2]:
         return winograd_conv(x.astype(jnp.float32), blocks.astype(jnp.float32), levels).astype(x.dtype)
-    outputs = cells_of(levels, _strided(levels, stride))
+    outputs = cells_of(levels, strided(levels, stride))
     windows = read_windows(x, outputs, size, stride, size // 2, blocks.shape[1], axis=2)
     if blocks.shape[1] == 1:
         return product(windows.reshape(len(x), len(outputs.y), -1), lax.collapse(blocks, 0, 3))
     y = lax.collapse(windows, 2) @ lax.collapse(blocks.astype(x.dtype).swapaxes(0, 1), 1, 3)
     return y.swapaxes(0, 1).reshape(len(x), -1, kernel.shape[3])
-
-
-def _strided(levels: Levels, stride: int) -> Levels:
-    return tuple((-(-height // stride), -(-width // stride)) for height, width in levels)
 
 
 def _xla_conv(x: Array, kernel: Array, stride: int) -> Array:

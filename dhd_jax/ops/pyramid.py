@@ -17,8 +17,6 @@ from dhd_jax.ops.products import unfused
 Levels = tuple[tuple[int, int], ...]
 """The (height, width) of each level."""
 
-FINEST_STRIDE = 8
-
 
 class Cells(NamedTuple):
     """Where each cell of a packed array lies: its position, and its level's size and first cell."""
@@ -46,16 +44,15 @@ def cells_of(levels: Levels, grids: Levels | None = None) -> Cells:
     return Cells(*np.concatenate(parts, axis=1).astype(np.int32))
 
 
-def detection_levels(height: int, width: int, count: int) -> Levels:
-    """The sizes of P3, P4, ... for an image."""
-    strides = [FINEST_STRIDE << level for level in range(count)]
-    return tuple((-(-height // stride), -(-width // stride)) for stride in strides)
+def strided(levels: Levels, stride: int) -> Levels:
+    """What a padded convolution of this stride leaves of each level."""
+    return tuple((-(-height // stride), -(-width // stride)) for height, width in levels)
 
 
-def anchor_points(levels: Levels) -> tuple[Float[np.ndarray, "cells 2"], Float[np.ndarray, " cells"]]:
-    """Each cell's (x, y) centre in image pixels, and its stride."""
+def anchor_points(levels: Levels, finest: int) -> tuple[Float[np.ndarray, "cells 2"], Float[np.ndarray, " cells"]]:
+    """Each cell's (x, y) centre in image pixels, and its stride, which is `finest` on the first level."""
     cells = cells_of(levels)
-    strides = (FINEST_STRIDE << cells.level).astype(np.float32)
+    strides = (finest << cells.level).astype(np.float32)
     return (np.stack([cells.x, cells.y], axis=1).astype(np.float32) + 0.5) * strides[:, None], strides
 
 

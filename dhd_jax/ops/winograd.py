@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from dhd_jax.ops.products import transposed_product, unfused
-from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, take_rows
+from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, strided, take_rows
 
 TILE = 4
 WINDOW = TILE + 2
@@ -35,13 +35,8 @@ Packed = Float[Array, "n cells _"]
 Kernel = Float[Array, "9 groups c o"]
 
 
-def tile_grids(levels: Levels) -> Levels:
-    """How many tiles cover each level, down and across."""
-    return tuple((-(-height // TILE), -(-width // TILE)) for height, width in levels)
-
-
 def _tiles(levels: Levels) -> Cells:
-    return cells_of(levels, tile_grids(levels))
+    return cells_of(levels, strided(levels, TILE))
 
 
 def _transform(matrix: np.ndarray, x: Array) -> Array:
@@ -58,7 +53,7 @@ def _input_spectrum(x: Packed, levels: Levels, groups: int) -> Float[Array, "36 
 def _to_cells(spectrum: Float[Array, "36 groups tiles o"], levels: Levels) -> Packed:
     """Transforms products back, and puts each tile's cells in their places."""
     _, groups, tiles, channels = spectrum.shape
-    grids, cells = tile_grids(levels), cells_of(levels)
+    grids, cells = strided(levels, TILE), cells_of(levels)
     spans = level_slices(grids)
     first, across = np.array([span.start for span in spans]), np.array(grids)[:, 1]
     tile = first[cells.level] + cells.y // TILE * across[cells.level] + cells.x // TILE

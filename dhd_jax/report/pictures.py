@@ -15,7 +15,7 @@ from dhd_jax.errors import InputError
 from dhd_jax.files import replacing
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
-_SIGNATURE = "drawn by dhd_jax"
+SIGNATURE = "drawn by dhd_jax"
 _LEGIBLE_SIDE = 480
 _font = cache(ImageFont.load_default)
 
@@ -53,7 +53,7 @@ def tiled(rows: list[dict[str, Image.Image]], cell_size: tuple[int, int]) -> Ima
 def is_ours(path: Path) -> bool:
     """Whether `save_picture` wrote this file."""
     with suppress(InputError), opened(path) as image:
-        return image.info.get("comment") in (_SIGNATURE, _SIGNATURE.encode())
+        return image.info.get("comment") in (SIGNATURE, SIGNATURE.encode())
     return False
 
 
@@ -66,7 +66,7 @@ def save_picture(picture: Image.Image, path: Path) -> None:
     with replacing(path, durable=False) as partial:
         if path.suffix.lower() == ".png":
             text = PngImagePlugin.PngInfo()
-            text.add_text("comment", _SIGNATURE)
+            text.add_text("comment", SIGNATURE)
             picture.save(partial, "PNG", pnginfo=text, compress_level=1)
         else:
-            picture.save(partial, "JPEG", comment=_SIGNATURE, quality=90)
+            picture.save(partial, "JPEG", comment=SIGNATURE, quality=90)

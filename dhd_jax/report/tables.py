@@ -9,7 +9,8 @@ from rich.text import Text
 
 from dhd_jax.console import printable
 from dhd_jax.data.dataset import Dataset, Kind, count_boxes
-from dhd_jax.evaluation.average_precision import METRICS, Scores
+from dhd_jax.evaluation import METRICS
+from dhd_jax.evaluation.average_precision import Scores
 
 
 def print_table(header: list[str], *sections: Iterable[list[object]]) -> None:

@@ -15,6 +15,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from dhd_jax.console import console, progress_bar, say
 from dhd_jax.errors import InputError
 from dhd_jax.files import replacing
+from dhd_jax.inference.stored import HISTORY
 
 _SHOWN = "loss", "focal", "giou", "transfer"
 _SECONDS_BETWEEN_LINES = 30
@@ -41,11 +42,11 @@ def _naming_write_errors(run: Path) -> Iterator[None]:
 @contextmanager
 def stage_log(run: Path, stage: str, start: int, steps: int) -> Iterator[Record]:
     """Yields `record(step, metrics)` for the steps after `start`."""
-    _forget_after(run / "metrics.jsonl", stage, start)
+    _forget_after(run / HISTORY, stage, start)
     (run / "tensorboard" / stage).mkdir(parents=True, exist_ok=True)
     with (
         _naming_write_errors(run),
-        (run / "metrics.jsonl").open("a", encoding="utf-8", buffering=1) as rows,
+        (run / HISTORY).open("a", encoding="utf-8", buffering=1) as rows,
         # This writer has no thread of its own, in which a full disk would go unnoticed.
         closing(EventsWriter(str(run / "tensorboard" / stage / "events"))) as events,
         progress_bar() as bar,

@@ -3,18 +3,19 @@
 import jax
 import optax
 
-from dhd_jax.config import Config
+from dhd_jax.config import Recipe
 from dhd_jax.models.parameters import Params
 
 MOMENTUM = 0.9
+_DROPS = {"step": [0.8], "two_steps": [0.5, 0.75]}
 _ADAM_RMS = 0.2  # The typical size of Adam's update, so that one rate serves both.
 
 
-def learning_rate(config: Config, steps: int) -> optax.Schedule:
-    """A linear rise that starts above zero, then the paper's one drop or a cosine."""
+def learning_rate(config: Recipe, steps: int) -> optax.Schedule:
+    """A linear rise that starts above zero, then drops to a tenth or a cosine."""
     peak, warmup = config.learning_rate, int(config.warmup * steps)
-    if config.schedule == "step":
-        main = optax.piecewise_constant_schedule(peak, {round(0.8 * steps) - warmup: 0.1})
+    if drops := _DROPS.get(config.schedule):
+        main = optax.piecewise_constant_schedule(peak, {round(share * steps) - warmup: 0.1 for share in drops})
     else:
         main = optax.cosine_decay_schedule(peak, steps - warmup)
     return optax.join_schedules([optax.linear_schedule(peak / (warmup + 1), peak, warmup), main], [warmup])
@@ -25,7 +26,7 @@ def _kernels(params: Params) -> dict[str, bool]:
 
 
 def _backbone(params: Params) -> dict[str, bool]:
-    return {name: name.startswith("backbone/") for name in params}
+    return {name: name.startswith("backbone") for name in params}
 
 
 def _muon() -> optax.GradientTransformation:
@@ -49,8 +50,15 @@ def _muon() -> optax.GradientTransformation:
     return optax.partition({"muon": muon, "adam": optax.scale_by_adam()}, labels)
 
 
-def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
+def make_optimizer(config: Recipe, steps: int) -> optax.GradientTransformation:
     """Only kernels decay: through the gradient under SGD, and apart from it otherwise."""
+
+    def at_own_rates(updates: Params, _: object) -> Params:
+        rates = {name: config.backbone_rate if inside else 1 for name, inside in _backbone(updates).items()}
+        return {
+            name: x * rates[name] * (config.offset_rate if "/offsets/" in name else 1) for name, x in updates.items()
+        }
+
     decay = optax.add_decayed_weights(config.weight_decay, _kernels)
     direction = {
         "sgd": [decay, optax.trace(MOMENTUM)],
@@ -60,6 +68,6 @@ def make_optimizer(config: Config, steps: int) -> optax.GradientTransformation:
     return optax.chain(
         optax.clip_by_global_norm(config.clip_norm) if config.clip_norm else optax.identity(),
         *direction,
-        optax.masked(optax.scale(config.backbone_rate), _backbone),
+        optax.stateless(at_own_rates),
         optax.scale_by_learning_rate(learning_rate(config, steps)),
     )

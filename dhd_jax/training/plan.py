@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from dhd_jax.config import Config, Encoding
 from dhd_jax.console import say
@@ -13,24 +13,94 @@ from dhd_jax.data.findings import Findings
 from dhd_jax.data.fingerprint import fingerprint
 from dhd_jax.data.folder import open_dataset
 from dhd_jax.errors import InputError
-from dhd_jax.inference.stored import Role, Trained
+from dhd_jax.files import file_digest
+from dhd_jax.inference.estimators import Estimator, load_estimator
+from dhd_jax.inference.stored import Trained, load_trained, weights_path
+from dhd_jax.methods.common.method import Role
+from dhd_jax.methods.common.roles import method_of
+from dhd_jax.models.parameters import Params
+from dhd_jax.training.estimated import with_estimates
+from dhd_jax.training.starts import reused
 
 DECODED_BEFORE_TRAINING = 1500
+
+
+class Sources(NamedTuple):
+    """The other runs and models that a run is given."""
+
+    teacher: str | Path | None
+    init: str | Path | None
+    estimator: str | Path | None
 
 
 class TrainingData(NamedTuple):
     classes: list[Category]
     division: Division
     encoding: Encoding | None
+    """The one that suits the training frames' depth, if they have any."""
     fingerprint: dict[str, str]
 
 
-def checked_data(root: Path, config: Config) -> TrainingData:
+class Plan(NamedTuple):
+    config: Config
+    """Resolved."""
+    data: TrainingData
+    roles: list[Role]
+    given: dict[Role, Params]
+    """A guide to use as it is, and a student to start from."""
+    inputs: dict[str, str | None]
+    """Digests of all that the run is made from."""
+    estimator: Estimator | None
+
+
+def make_plan(root: Path, run: Path, config: Config, sources: Sources, guide_only: bool) -> Plan:
+    """Refuses whatever can be refused, and writes nothing."""
+    init = load_trained(Path(sources.init)) if sources.init else None
+    hoped = method_of(_suited_method(config, init, has_depth=True))
+    estimator = load_estimator(sources.estimator) if sources.estimator else None
+    if estimator:
+        _require_estimable(_suited_method(config, init, has_depth=True), estimator, sources.estimator)
+    data = _checked_data(root, hoped.uses_depth and not estimator, not (guide_only and hoped.guide == "estimator"))
+    if estimator:
+        data = data._replace(division=with_estimates(data.division, run), encoding="relief")
+    elif hoped.uses_depth and config.method == "auto" and not data.encoding:
+        say("No depth was found beside the training images, so this run learns from RGB alone.")
+    config = _suited_method(config, init, has_depth=bool(data.encoding) or not hoped.uses_depth)
+    method = method_of(config)
+
+    paths: dict[Role, Path] = {"student": Path(sources.init)} if sources.init else {}
+    if sources.teacher and not method.guide:
+        raise InputError("--teacher has no use in a run without the transfer loss")
+    # A guide that the student's loss does not consult is a part of the student, and comes with it.
+    if method.guide and (source := sources.teacher or (None if method.depth else sources.init)):
+        paths[method.guide] = Path(source)
+    loaded = {role: init if role == "student" and init else load_trained(path, role) for role, path in paths.items()}
+    if not data.encoding and (method.depth or (method.guide and method.guide not in paths)):
+        raise InputError(
+            f"{root}: no training frame has depth; add a depth/ folder beside the images, or use --estimate-depth, "
+            "or --method rgb"
+        )
+    if method.depth == "encoded":
+        config = _suited_encoding(config, data, loaded.get("teacher"))
+
+    roles: list[Role] = [method.guide] if method.guide else []
+    roles += [] if guide_only else ["student"]
+    inputs: dict[str, str | None] = {f"data set's {part}": value for part, value in data.fingerprint.items()}
+    inputs["depth estimator's weights"] = estimator.digest if estimator else None
+    for role in roles:
+        inputs[f"given {role}'s weights"] = (
+            file_digest(weights_path(paths[role], role)).hex() if role in paths else None
+        )
+    given = {role: reused(network, role, paths[role], config, data.classes) for role, network in loaded.items()}
+    return Plan(config, data, roles, given, inputs, estimator)
+
+
+def _checked_data(root: Path, with_depth: bool, with_boxes: bool) -> TrainingData:
     """Opens and checks a data set, and says what training will make of it."""
     say(f"Checking {root} ...")
     findings = Findings()
-    dataset = open_dataset(root, findings, with_depth=config.method != "rgb" and config.transfer != "none")
-    checked = check_dataset(dataset, findings, DECODED_BEFORE_TRAINING)
+    dataset = open_dataset(root, findings, with_depth=with_depth)
+    checked = check_dataset(dataset, findings, DECODED_BEFORE_TRAINING, with_boxes=with_boxes)
     findings.announce()
     division = dataset.divide()
     if division.name == HELD_OUT:
@@ -43,32 +113,36 @@ def checked_data(root: Path, config: Config) -> TrainingData:
         say(f"{len(division.scored) - len(unseen)} {division.name} images are also in train, and will not be scored.")
     say(f"{len(division.train)} frames to train on and {len(unseen)} to score, of {len(dataset.classes)} classes.")
     encoding = checked.encoding if any(frame.depth for frame in division.train) else None
-    return TrainingData(
-        dataset.classes, division._replace(scored=unseen), encoding, fingerprint(dataset, division.train, checked.sound)
-    )
+    digests = fingerprint(dataset, division.train, checked.sound)
+    return TrainingData(dataset.classes, division._replace(scored=unseen), encoding, digests)
 
 
-def resolve(config: Config, data: TrainingData, given: dict[Role, Trained], root: Path) -> Config:
-    """Settles the method and the encoding."""
-    if config.method == "auto":
-        suited: Literal["dhd", "rgb"] = "dhd" if data.encoding or config.transfer == "none" else "rgb"
-        config = replace(config, method=given["student"].model.config.method if "student" in given else suited)
-        if config.transfer != "none" and not data.encoding:
-            say("No depth was found beside the training images, so this run learns from RGB alone.")
-            config = replace(config, transfer="none")
-    if not config.needs_teacher:
-        if "teacher" in given:
-            raise InputError("--teacher has no use in a run without the transfer loss")
+def _suited_method(config: Config, init: Trained | None, has_depth: bool) -> Config:
+    """Settles "auto", for which a student to start from has the first say."""
+    if config.method != "auto":
         return config
-    if not data.encoding:
-        raise InputError(
-            f"{root}: no training frame has depth; add a depth/ folder beside the images, or use --method rgb"
-        )
+    if init:
+        config = replace(config, method=init.model.config.method)
+    else:
+        config = replace(config, method="dhd" if has_depth or config.transfer == "none" else "rgb")
+    return config if has_depth else replace(config, transfer="none")
+
+
+def _require_estimable(config: Config, estimator: Estimator, name: object) -> None:
+    method = method_of(config)
+    if not method.depth or "depth" in method.model.reads:
+        raise InputError(f"--estimate-depth has no use with --method {config.method} and --transfer {config.transfer}")
+    if method.depth == "metres" and not estimator.metric:
+        raise InputError(f"{name}: gives relative depth, and --method {config.method} needs metres")
+    if config.encoding == "hha":
+        raise InputError("estimated depth comes with no camera, so it is encoded as relief and never as HHA")
+
+
+def _suited_encoding(config: Config, data: TrainingData, teacher: Trained | None) -> Config:
+    """Settles "auto", for which a given teacher has the first say."""
     if config.encoding == "auto":
-        config = replace(
-            config, encoding=given["teacher"].model.config.encoding if "teacher" in given else data.encoding
-        )
+        config = replace(config, encoding=teacher.model.config.encoding if teacher else data.encoding or "relief")
     for frame in data.division.train:
         require_camera(frame, config.encoding)
-    say(f"The teacher sees depth as {config.encoding}.")
+    say(f"Depth is encoded as {config.encoding}.")
     return config

@@ -10,11 +10,11 @@ from typing import Any
 
 import filelock
 
-from dhd_jax.config import Config
+from dhd_jax.config import Recipe
 from dhd_jax.errors import InputError
-from dhd_jax.files import PARTIAL, write_json
-from dhd_jax.inference.stored import CONFIG, RECORD, read_record, save_config
-from dhd_jax.settings import FORMAT, read_config
+from dhd_jax.files import PARTIAL, read_mapping, write_json
+from dhd_jax.inference.stored import CONFIG, RECORD, read_record, save_config, weights_path
+from dhd_jax.settings import FORMAT
 
 _LOCK = ".lock"
 _PACKAGES = "dhd_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pillow"
@@ -46,7 +46,7 @@ def _locked(run: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claimed(run: Path, config: Config, classes: list[dict[str, Any]], inputs: dict[str, str | None]) -> Iterator[None]:
+def claimed(run: Path, config: Recipe, classes: list[dict[str, Any]], inputs: dict[str, str | None]) -> Iterator[None]:
     """Holds the run while the block lasts. `inputs` are digests of the data and of any given weights."""
     run.mkdir(parents=True, exist_ok=True)
     with _locked(run):
@@ -61,15 +61,15 @@ def claimed(run: Path, config: Config, classes: list[dict[str, Any]], inputs: di
         yield
 
 
-def _require_same(run: Path, config: Config, inputs: dict[str, str | None]) -> None:
-    stored, stored_inputs = asdict(read_config(run / CONFIG)), read_record(run)["inputs"]
+def _require_same(run: Path, config: Recipe, inputs: dict[str, str | None]) -> None:
+    stored, stored_inputs = asdict(type(config)()) | read_mapping(run / CONFIG), read_record(run)["inputs"]
     changed = [
         (name, value) for name, value in asdict(config).items() if value != stored[name] and name not in _MAY_CHANGE
     ]
     differences = [f"{name} is {stored[name]} there and {value} here" for name, value in changed]
     differences += [f"the {name} differ" for name, value in inputs.items() if value != stored_inputs.get(name)]
     if differences:
-        reuse_teacher = f" --teacher {run}" if config.needs_teacher else ""
+        reuse_teacher = f" --teacher {run}" if weights_path(run, "teacher").exists() else ""
         raise InputError(
             f"{run}: holds a different run: {'; '.join(differences)}. To resume it, repeat its command. "
             f"To train longer or differently, start a new run: --out NEW --init {run}{reuse_teacher}"

@@ -1,17 +1,17 @@
 """One optimisation step, sharded over every device by pmap."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
 from jaxtyping import Array, Int
 
-from dhd_jax.models.detectors import FCOS
+from dhd_jax.methods.common.method import AXIS, Metrics, Objective
 from dhd_jax.models.parameters import Params
-from dhd_jax.training.objectives import AXIS, Batch, Metrics, Objective
 
 
 class State(NamedTuple):
@@ -27,18 +27,18 @@ class Fixed(NamedTuple):
     """Weights that are read but never differentiated, and that the optimiser never sees."""
 
     frozen: Params
-    teacher: Params
+    guide: Params
 
 
-def make_step(model: FCOS, objective: Objective, optimizer: optax.GradientTransformation) -> Callable:
+def make_step(model: nn.Module, objective: Objective, optimizer: optax.GradientTransformation) -> Callable:
     """Returns `step(state, fixed, batch, stop) -> (state, metrics)`, with a leading device axis on all.
 
     `stop` is summed into the metrics, so that every process learns at the same step that one wants to end.
     """
 
-    def step(state: State, fixed: Fixed, batch: Batch, stop: Array) -> tuple[State, Metrics]:
+    def step(state: State, fixed: Fixed, batch: Any, stop: Array) -> tuple[State, Metrics]:
         def share_of_loss(params: Params) -> tuple[Array, Metrics]:
-            losses, watched = objective(model, params | fixed.frozen, fixed.teacher, batch)
+            losses, watched = objective(model, params | fixed.frozen, fixed.guide, batch)
             loss = jnp.stack(list(losses.values())).sum()
             return loss, {"loss": loss, **losses, **watched, "stop": stop}
 

@@ -13,8 +13,8 @@ def test_a_box_that_leaves_the_image_is_clipped_and_kept():
     logits = np.full((1, 16, 2), -9, np.float32)
     logits[0, 5, 1] = 0  # The cell centred on (12, 12).
     distances = np.tile(np.float32([15, 7, 28, 38]) / 8, (1, 16, 1))
-    outputs = Outputs(((4, 4),), logits, distances, np.full((1, 16), 99, np.float32), {})
-    boxes, scores, labels = jax.jit(decode)(outputs, np.float32([[64, 48]]))
+    outputs = Outputs(((4, 4),), 8, logits, distances, np.full((1, 16), 99, np.float32), {})
+    boxes, scores, labels, _ = jax.jit(decode)(outputs, np.float32([[64, 48]]))
     assert (boxes[0, 0].tolist(), labels[0, 0]) == ([0, 5, 40, 48], 1)
     assert_allclose(scores[0, :2], [0.5**0.5, 0], 1e-6)
 

@@ -8,11 +8,12 @@ from safetensors.numpy import load_file
 
 from dhd_jax import InputError, make_config
 from dhd_jax.inference.stored import load_trained
+from dhd_jax.methods.common.objectives import detect_only
 from dhd_jax.models.detectors import FCOS
-from dhd_jax.models.parameters import initial_params
-from dhd_jax.training import objectives
+from dhd_jax.models.parameters import initial_params, split_frozen
 from dhd_jax.training.batches import Batches
 from dhd_jax.training.loop import Stage, fit
+from dhd_jax.training.step import Fixed
 from tests.support import MICRO, counting_compiles, editing_json, micro_config, opened, rows_of
 
 
@@ -32,7 +33,7 @@ def test_another_config_or_data_set_is_refused_with_the_difference(dhd, trained,
     run = shutil.copytree(trained, tmp_path / "run")
     command = "train", data, "--out", run, *MICRO
     assert dhd(*command, "--steps=80").refused("steps is 40 there and 80 here", "--init", "--teacher")
-    moved = dhd(*command)
+    moved = dhd(*command[:4])  # With no preset, a run's own settings hold.
     assert moved.status == 0 and "student: already trained" in moved.err
     shutil.copy(data / "depth/train_00001.png", data / "depth/train_00000.png")
     with editing_json(data / "annotations/train.json") as coco:
@@ -79,9 +80,10 @@ def test_frozen_weights_survive_decay_and_the_step_compiles_once(rooms, tmp_path
     config = replace(micro_config(weight_decay=0.5, method="rgb"), weights="imagenet", frozen_stages=2)
     model, frames = FCOS(config, 5), opened(rooms).splits["train"]
     before = {name: np.asarray(value) for name, value in initial_params(model, 0).items()}
-    stage = Stage("student", model, objectives.detect_from_rgb, Batches(frames, config, rgb=True, depth=False), 3)
+    stage = Stage("student", model, detect_only, Batches(frames, config, rgb=True, depth=None), 3)
+    learnt, frozen = split_frozen(before, config)
     with counting_compiles() as programs:
-        after = fit(stage, before, {}, tmp_path)
+        after = fit(stage, learnt, Fixed(frozen, {}), tmp_path) | frozen
     assert len(programs) == len(set(programs)) > 0
     for name in before:
         if name.startswith("backbone/"):
@@ -94,19 +96,19 @@ def toy_stage(frames, spoilt=lambda step: False, **changes):
     config = micro_config(method="rgb", optimizer="sgd", **changes)
 
     class Flagged(Batches):
-        def batch(self, step):
-            return super().batch(step)._replace(has_depth=np.full((2, 1), spoilt(step)))
+        def __call__(self, step):
+            return super().__call__(step)._replace(has_depth=np.full((2, 1), spoilt(step)))
 
     def objective(model, params, teacher, batch):
         return {"size": params["w"].sum() ** 2 / (1 - batch.has_depth.sum())}, {}
 
-    return Stage("student", FCOS(config, 5), objective, Flagged(frames, config, rgb=True, depth=False), 40)
+    return Stage("student", FCOS(config, 5), objective, Flagged(frames, config, rgb=True, depth=None), 40)
 
 
 def test_repeated_steps_that_are_not_finite_stop_the_run_with_its_checkpoint(rooms, tmp_path):
     stage = toy_stage(opened(rooms).splits["val"], lambda step: step == 1 or step >= 4, checkpoint_every=2)
     with pytest.raises(InputError, match="not finite for 10 steps in a row, up to step 14"):
-        fit(stage, {"w": np.ones(2, np.float32)}, {}, tmp_path)
+        fit(stage, {"w": np.ones(2, np.float32)}, Fixed({}, {}), tmp_path)
     assert [path.name for path in (tmp_path / "checkpoints/student").iterdir()] == ["4"]
     assert [row["loss"] is None for row in rows_of(tmp_path)[:5]] == [False, True, False, False, True]
 
@@ -115,8 +117,10 @@ def test_an_image_that_fails_in_mid_run_loses_no_step(data, tmp_path):
     stage, photo = toy_stage(opened(data).splits["train"]), data / "images/train_00005.jpg"
     photo.rename(data / "aside")
     with pytest.raises(InputError, match=r"train_00005\.jpg.*checkpoint of step") as raised:
-        fit(stage, {"w": np.ones(2, np.float32)}, {}, tmp_path)
+        fit(stage, {"w": np.ones(2, np.float32)}, Fixed({}, {}), tmp_path)
     assert f"step {len(rows_of(tmp_path))}." in str(raised.value)
     (data / "aside").rename(photo)
-    resumed, unbroken = (fit(stage, {"w": np.ones(2, np.float32)}, {}, run) for run in (tmp_path, tmp_path / "other"))
+    resumed, unbroken = (
+        fit(stage, {"w": np.ones(2, np.float32)}, Fixed({}, {}), run) for run in (tmp_path, tmp_path / "other")
+    )
     assert (resumed["w"] == unbroken["w"]).all() and (resumed["w"] < 1).all()

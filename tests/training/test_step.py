@@ -4,11 +4,12 @@ import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dhd_jax.config import PRESETS
+from dhd_jax.config import CLASSIFIERS, PRESETS
+from dhd_jax.methods.common.method import AXIS
+from dhd_jax.methods.dhd import hallucinate
 from dhd_jax.models.detectors import Student, Teacher
 from dhd_jax.models.parameters import apply, initial_params
 from dhd_jax.training.batches import Batches
-from dhd_jax.training.objectives import AXIS, hallucinate
 from dhd_jax.training.optimizer import learning_rate, make_optimizer
 from dhd_jax.training.step import Fixed, State, make_step
 from tests.support import micro_config, opened
@@ -27,7 +28,7 @@ def weights():
 
 @pytest.fixture(scope="module")
 def batch(rooms):
-    return Batches(opened(rooms).splits["train"], CONFIG, rgb=True, depth=True).batch(0)
+    return Batches(opened(rooms).splits["train"], CONFIG, rgb=True, depth="hha")(0)
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +111,16 @@ def test_the_papers_schedule_and_momentum():
     assert jax.tree.map(float, updates) == pytest.approx(
         {"a/kernel": -1.9e-3 * (1 + 2 * 5e-4), "a/bias": -1.9e-3}, rel=1e-5
     )
+
+
+def test_backbones_and_offsets_have_rates_of_their_own():
+    config = micro_config(optimizer="sgd", learning_rate=1, backbone_rate=0.5, offset_rate=0.1, warmup=0, clip_norm=0)
+    rates = {"H/bias": 1, "H/offsets/bias": 0.1, "backbone_H/bias": 0.5, "backbone/conv2/offsets/bias": 0.05}
+    optimizer, ones = make_optimizer(config, 10), dict.fromkeys(rates, np.float32(1))
+    updates, _ = optimizer.update(ones, optimizer.init(ones), ones)
+    assert {name: -float(update) for name, update in updates.items()} == pytest.approx(rates)
+
+
+def test_the_cifar_resnets_schedule():
+    rate = learning_rate(CLASSIFIERS["resnet20"], 64_000)
+    assert [float(rate(step)) for step in (400, 31_999, 32_000, 48_000)] == pytest.approx([0.1, 0.1, 0.01, 0.001])
