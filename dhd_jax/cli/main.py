@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dhd_jax.cli import check, demo, evaluate, explain, hha, predict, train
+from dhd_jax.cli import check, demo, depth, evaluate, explain, export, hha, predict, train
 from dhd_jax.cli.program import Parser, run_program
 
 COMMANDS = {
@@ -12,6 +12,8 @@ COMMANDS = {
     "eval": evaluate,
     "predict": predict,
     "explain": explain,
+    "export": export,
+    "depth": depth,
     "hha": hha,
 }
 

@@ -1,0 +1,1 @@
+"""A trained detector as an ONNX model, from image to final boxes."""
