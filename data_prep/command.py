@@ -26,18 +26,21 @@ class Source(NamedTuple):
 
 
 def add_source_options(parser: ArgumentParser, source: Source) -> None:
-    group = parser.add_argument_group("the official files")
     for option, remote in source.files.items():
-        group.add_argument(f"--{option}", type=Path, metavar="PATH", help=f"your own {remote.name}, read unverified")
-    group.add_argument(
+        parser.add_argument(f"--{option}", type=Path, metavar="PATH", help=f"your own {remote.name}, read unverified")
+    add_download_options(parser)
+
+
+def add_download_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "--downloads", type=Path, default=Path("datasets/downloads"), metavar="DIR", help="default: %(default)s"
     )
-    group.add_argument("--mirror", metavar="URL", help="download the same files from under this address")
+    parser.add_argument("--mirror", metavar="URL", help="download the same files from under this address")
 
 
 def prepare(source: Source, out: Path, arguments: Namespace) -> Path:
     """Downloads and converts into `out`, unless that has been done."""
-    own = {option: getattr(arguments, option) for option in source.files}
+    own = {option: getattr(arguments, option, None) for option in source.files}
     if is_complete(out, source.credit):
         say(f"{out}: already prepared, and left as it is")
         return out

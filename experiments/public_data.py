@@ -9,7 +9,7 @@ from dhd_jax.cli import evaluate, train
 from dhd_jax.cli.program import Parser, run_program
 
 
-def _add_data(parser: ArgumentParser, source: Source) -> None:
+def add_data(parser: ArgumentParser, source: Source) -> None:
     parser.add_argument(
         "data", type=Path, nargs="?", metavar="DATA", help=f"by default {source.default_folder}, prepared if need be"
     )
@@ -18,7 +18,7 @@ def _add_data(parser: ArgumentParser, source: Source) -> None:
 
 def train_main(source: Source, argv: Sequence[str] | None = None) -> None:
     parser = Parser(prog=f"python -m experiments.{source.name}_train", description=f"Trains on {source.credit}.")
-    _add_data(parser, source)
+    add_data(parser, source)
     parser.add_argument(
         "--out", type=Path, default=Path("runs") / source.name, metavar="RUN", help="default: %(default)s"
     )
@@ -34,7 +34,7 @@ def train_main(source: Source, argv: Sequence[str] | None = None) -> None:
 def eval_main(source: Source, argv: Sequence[str] | None = None) -> None:
     parser = Parser(prog=f"python -m experiments.{source.name}_eval", description=f"Scores a run on {source.credit}.")
     parser.add_argument("run", type=Path, nargs="?", default=Path("runs") / source.name, metavar="RUN")
-    _add_data(parser, source)
+    add_data(parser, source)
     evaluate.add_scoring_options(parser)
 
     def run(arguments: Namespace) -> None:
