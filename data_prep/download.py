@@ -14,10 +14,10 @@ _MEBIBYTE = 2**20
 
 
 class Remote(NamedTuple):
-    """An official file. One with no known checksum is recognised by how it starts."""
+    """An official file. Its checksum is an MD5 or a SHA-256, and one with none is recognised by how it starts."""
 
     url: str
-    md5: str | None
+    checksum: str | None
     starts: bytes = b""
 
     @property
@@ -42,10 +42,13 @@ def fetch(remote: Remote, folder: Path, mirror: str | None = None) -> Path:
 def _fault(remote: Remote, path: Path) -> str | None:
     with path.open("rb") as file:
         start = file.read(256)
-    if start.startswith(remote.starts) and (remote.md5 is None or file_digest(path, "md5").hex() == remote.md5):
+    algorithm = "md5" if len(remote.checksum or "") == 32 else "sha256"
+    if start.startswith(remote.starts) and (
+        not remote.checksum or file_digest(path, algorithm).hex() == remote.checksum
+    ):
         return None
     cause = "it is a web page" if start.lstrip().startswith(b"<") else "it is cut off or damaged"
-    return f"does not match the official file's {'checksum' if remote.md5 else 'format'}; {cause}"
+    return f"does not match the official file's {'checksum' if remote.checksum else 'format'}; {cause}"
 
 
 def _download(remote: Remote, url: str, path: Path, by_hand: str) -> None:
