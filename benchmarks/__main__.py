@@ -11,6 +11,8 @@ CASES = {
     "layer": "layer.run",
     "small": "network.small",
     "large": "network.large",
+    "classifier": "classifier.run",
+    "deployed": "deployed.run",
     "memory": "memory.run",
     "hha": "commands.hha",
     "commands": "commands.run",

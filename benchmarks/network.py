@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -39,25 +39,6 @@ def _batches_from_disk(config: Config, root: Path) -> Callable[[int], Batch]:
 
     write_rooms(root, {"train": config.batch_size}, (560, 425))
     return Batches(open_dataset(root, Findings()).splits["train"], config, rgb=True, depth=config.encoding)
-
-
-@cache
-def _peer_gains_from_bfloat16() -> bool:
-    """Judged on one layer, since a whole network takes minutes where bfloat16 is emulated."""
-    x, kernel = peer.to_torch(np.ones((2, 32, 40, 128), "f4")), peer.kernel_to_torch(np.ones((3, 3, 128, 128), "f4"))
-    layers = [
-        partial(torch.nn.functional.conv2d, x.to(kind), kernel.to(kind)) for kind in (torch.float32, torch.bfloat16)
-    ]
-    full, half = race(*layers, rounds=3)
-    return half < full
-
-
-def _autocast() -> torch.autocast:
-    return torch.autocast(peer.DEVICE, torch.bfloat16, _peer_gains_from_bfloat16())
-
-
-def _peer_note() -> str:
-    return f"peer in {'bfloat16' if _peer_gains_from_bfloat16() else 'float32'}"
 
 
 def require_same_outputs(model: FCOS, params: Params, images: np.ndarray) -> None:
@@ -97,7 +78,7 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
     peer_optimizer = kind(student.trainable, lr=1e-6, fused=True)
 
     def theirs() -> None:
-        with _autocast():
+        with peer.autocast():
             with torch.no_grad():
                 taught = guide(pixels)
             terms = []
@@ -121,7 +102,8 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
         jax.block_until_ready(ours())
         times = race(ours, theirs, rounds=rounds)
     assert not state.failures.any()
-    note = f"{config.batch_size / times[0]:.2f} images/s, {'with' if loading else 'without'} loading; {_peer_note()}"
+    note = f"{config.batch_size / times[0]:.2f} images/s, {'with' if loading else 'without'} loading; "
+    note += peer.precision_note()
     report(f"{name}: student training, batch {config.batch_size}", times[0], times[1], note)
 
 
@@ -132,7 +114,7 @@ def inference(name: str, config: Config, rounds: int) -> None:
     ours = partial(detect, model, params, images, sizes)
 
     def theirs() -> list[tuple[torch.Tensor, ...]]:
-        with torch.inference_mode(), _autocast():
+        with torch.inference_mode(), peer.autocast():
             return list(peer.detect(network(peer.to_torch(images)), *images.shape[1:3]))
 
     np.testing.assert_allclose(ours().scores[0, :20], peer.to_numpy(theirs()[0][1][:20]), atol=0.02)
@@ -141,7 +123,7 @@ def inference(name: str, config: Config, rounds: int) -> None:
         f"{name}: inference, batch {len(images)}",
         times[0],
         times[1],
-        f"{len(images) / times[0]:.1f} images/s; {_peer_note()}",
+        f"{len(images) / times[0]:.1f} images/s; {peer.precision_note()}",
     )
 
 

@@ -4,6 +4,7 @@ It runs on our own parameters, so that the two can be shown to compute the same 
 """
 
 import math
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import batched_nms, clip_boxes_to_image, deform_conv2d
 
+from benchmarks.timing import race
 from dhd_jax.config import Config
 from dhd_jax.models.catalogue import BACKBONES
 from dhd_jax.models.parameters import Params, split_frozen
@@ -33,6 +35,32 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().cpu().numpy()
 
 
+def as_tensors(params: Params) -> dict[str, Tensor]:
+    return {
+        name: kernel_to_torch(x) if x.ndim == 4 else torch.tensor(np.array(x), device=DEVICE)
+        for name, x in params.items()
+    }
+
+
+@cache
+def _gains_from_bfloat16() -> bool:
+    """Judged on one layer, since a whole network takes minutes where bfloat16 is emulated."""
+    x, kernel = to_torch(np.ones((2, 32, 40, 128), "f4")), kernel_to_torch(np.ones((3, 3, 128, 128), "f4"))
+    layers = [
+        partial(torch.nn.functional.conv2d, x.to(kind), kernel.to(kind)) for kind in (torch.float32, torch.bfloat16)
+    ]
+    full, half = race(*layers, rounds=3)
+    return half < full
+
+
+def autocast() -> torch.autocast:
+    return torch.autocast(DEVICE, torch.bfloat16, _gains_from_bfloat16())
+
+
+def precision_note() -> str:
+    return f"peer in {'bfloat16' if _gains_from_bfloat16() else 'float32'}"
+
+
 class Level(NamedTuple):
     logits: Tensor
     distances: Tensor
@@ -45,10 +73,7 @@ class Level(NamedTuple):
 class Network:
     def __init__(self, config: Config, params: Params, trainable: bool = False) -> None:
         self.config, learned = config, split_frozen(params, config)[0]
-        self.weights = {
-            name: kernel_to_torch(value) if value.ndim == 4 else torch.tensor(np.array(value), device=DEVICE)
-            for name, value in params.items()
-        }
+        self.weights = as_tensors(params)
         self.trainable = [self.weights[name].requires_grad_() for name in learned if trainable]
 
     def __call__(self, images: Tensor) -> list[Level]:

@@ -42,6 +42,7 @@ class Classifier(nn.Module):
         x = nn.relu(norm()(conv(16)(x)))
         for width in [16] * blocks + [32] * blocks + [64] * blocks:
             stride = width // x.shape[3]
-            y = norm()(conv(width)(nn.relu(norm()(conv(width, stride=stride)(x)))))
+            y = nn.relu(norm()(conv(width, stride=stride)(x)))
+            y = norm()(conv(width)(y))
             x = nn.relu(y + jnp.pad(x[:, ::stride, ::stride], [(0, 0)] * 3 + [(0, width - x.shape[3])]))
         return x.mean(axis=(1, 2))
