@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -18,21 +18,26 @@ from dhd_jax.methods import METHODS
 FORMAT = 1
 """The version of everything that a run stores."""
 
+_CHOSEN_BY_BEST = {
+    "method", "backbone", "weights", "teacher_steps", "deform_layers", "backbone_deform_layers", "fusion", "fuse_after",
+    "encoding", "transfer", "transfer_weight", "transfer_scale", "delta",
+}  # fmt: skip
 Settings = TypeVar("Settings", bound=Recipe)
 
 
 def make_config(preset: str | None = None, file: str | Path | None = None, **overrides: Any) -> Config:
     """A preset, changed by a JSON, YAML or TOML file and then by `overrides`.
 
-    With no preset here or under `preset` in the file, one is chosen to suit the device.
+    With no preset here or under `preset` in the file, it is `best`; or, for settings that name a method, a
+    backbone or a use of depth, `small` on a CPU and `paper` on an accelerator.
     """
     stored = read_mapping(Path(file)) if file else {}
     named = stored.pop("preset", "paper" if "format" in stored else None)  # A run's own file needs only defaults.
     require_known_format(stored.pop("format", FORMAT), file)
     changes = _checked(Config, stored, f"{file}: ") | _checked(Config, overrides)
+    preset = preset or named or _suited_preset(changes)
     if "steps" in changes:
         changes.setdefault("teacher_steps", changes["steps"])
-    preset = preset or named or _suited_preset()
     if not isinstance(preset, str) or preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
     return changed(PRESETS[preset], **changes)
@@ -56,11 +61,16 @@ def require_known_format(version: object, source: object) -> None:
         raise InputError(f"{source}: has format {version!r}, and this version reads format {FORMAT}; upgrade dhd_jax")
 
 
-def _suited_preset() -> str:
+def _suited_preset(changed_names: Collection[str]) -> str:
     import jax
 
+    if _CHOSEN_BY_BEST.isdisjoint(changed_names):
+        say(
+            "No preset given: using 'best', the most accurate. It learns from RGB alone; 'small' learns from depth too."
+        )
+        return "best"
     preset = "small" if jax.default_backend() == "cpu" else "paper"
-    say(f"No preset given: using '{preset}', which suits this {jax.default_backend().upper()}.")
+    say(f"No preset given: using '{preset}', which suits these settings on this {jax.default_backend().upper()}.")
     return preset
 
 

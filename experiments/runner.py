@@ -1,33 +1,26 @@
 """Trains the rows of a table. A run is named by its settings and data, so tables share runs, and runs share guides."""
 
-import time
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
 from dhd_jax.config import Config
 from dhd_jax.console import say
-from dhd_jax.data.canvas import fit
 from dhd_jax.data.findings import Findings
 from dhd_jax.data.fingerprint import digest, fingerprint
 from dhd_jax.data.folder import open_dataset
 from dhd_jax.errors import InputError
-from dhd_jax.evaluation.average_precision import Matches
-from dhd_jax.files import read_mapping, replacing
-from dhd_jax.inference.decode import detect
+from dhd_jax.files import replacing
 from dhd_jax.inference.estimators import load_estimator
-from dhd_jax.inference.stored import SCORES, load_trained
 from dhd_jax.methods.common.roles import method_of
 from dhd_jax.settings import changed
 from dhd_jax.training.stages import train
 from experiments.rows import Row
-from experiments.stats import interval, over_seeds, resampled_maps
 
-_MATCHES = "matches.npz"
+MATCHES = "matches.npz"
 _STUDENTS_OWN = "steps", "transfer_weight", "transfer_scale", "delta", "fusion", "fuse_after"
 _NO_PART_OF_A_NAME = "seed", "checkpoint_every", "remat"
 
@@ -60,7 +53,7 @@ class Runner:
     def run(self, row: Row, seed: int, init: Path | None = None) -> Path:
         """Trains or resumes a row's run, unless it is finished."""
         config, folder = self.config(row, seed), self._folder(row, init, seed)
-        if (folder / _MATCHES).exists():
+        if (folder / MATCHES).exists():
             return folder
         guide = None
         if method_of(config).guide and not row.guide_only:
@@ -73,7 +66,7 @@ class Runner:
         scored = scores.get("teacher" if row.guide_only else "student")
         if not scored and not row.guide_only:
             raise InputError(f"{self.data}: has no frames with boxes to score")
-        with replacing(folder / _MATCHES) as partial, partial.open("wb") as file:
+        with replacing(folder / MATCHES) as partial, partial.open("wb") as file:
             np.savez(file, allow_pickle=False, **(scored.matches._asdict() if scored else {}))
         jax.clear_caches()  # A table's programs would otherwise pile up in memory.
         return folder
@@ -83,7 +76,7 @@ class Runner:
         pattern = self._folder(row, None, "*")
         runs = {
             int(path.parent.name.rpartition("seed")[2]): path.parent
-            for path in pattern.parent.glob(f"{pattern.name}/{_MATCHES}")
+            for path in pattern.parent.glob(f"{pattern.name}/{MATCHES}")
         }
         return dict(sorted(runs.items()))
 
@@ -97,11 +90,8 @@ class Runner:
         guide = method_of(config).guide
         shared = self.guide_seed if guide and not row.guide_only else None
         sources = self._data_digest, row.estimated and self._estimator_digest, init and init.name, shared
-        return (
-            self.out
-            / "runs"
-            / f"{guide if row.guide_only else config.method}-{digest([sorted(own.items()), sources])[:10]}-seed{seed}"
-        )
+        name = digest([sorted(own.items()), sources])[:10]
+        return self.out / "runs" / f"{guide if row.guide_only else config.method}-{name}-seed{seed}"
 
     @cached_property
     def _data_digest(self) -> str:
@@ -113,43 +103,3 @@ class Runner:
     @cached_property
     def _estimator_digest(self) -> str:
         return load_estimator(self.depth_model).digest
-
-
-def summarise(rows: dict[str, dict[int, Path]]) -> list[dict[str, Any]]:
-    """Each row's statistics, from its runs by seed. A run is judged by its last network, against the first row."""
-    summaries: list[dict[str, Any]] = []
-    first: dict[int, np.ndarray] = {}
-    for title, runs in rows.items():
-        scores = {seed: list(read_mapping(run / SCORES).values())[-1] for seed, run in runs.items()}
-        values = {seed: found["map"] for seed, found in scores.items()}
-        samples = {
-            seed: resampled_maps(Matches(**np.load(run / _MATCHES)), scores[seed]["images"])
-            for seed, run in runs.items()
-        }
-        summary: dict[str, Any] = {"row": title, "by_seed": values, "runs": [run.name for run in runs.values()]}
-        summary |= over_seeds(values, summaries[0]["by_seed"] if summaries else {})
-        summary |= {
-            "interval": interval(np.mean([*samples.values()], axis=0)),
-            "images": next(iter(scores.values()))["images"],
-        }
-        gains = [samples[seed] - first[seed] for seed in samples if seed in first]
-        if gains and summary["images"] == summaries[0]["images"]:
-            summary["gain_interval"] = interval(np.mean(gains, axis=0))
-        first = first or samples
-        summaries.append(summary)
-    return summaries
-
-
-def costs(run: Path) -> dict[str, float]:
-    """The student's parameters, and the median milliseconds that one canvas takes through it and NMS."""
-    model, params, _ = load_trained(run)
-    size, params = fit((1, 1), model.config, portrait=False).canvas, jax.device_put(params)
-    image = np.random.default_rng(0).integers(256, size=(1, *size[::-1], 3 * len(model.reads)), dtype=np.uint8)
-    moments = []
-    for _ in range(10):
-        jax.block_until_ready(detect(model, params, image, np.array([size], np.float32)))
-        moments.append(time.perf_counter())
-    return {
-        "parameters": sum(value.size for value in params.values()),
-        "latency": 1000 * float(np.median(np.diff(moments))),
-    }

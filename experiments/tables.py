@@ -48,7 +48,7 @@ def make_runner(arguments: Namespace, depth_model: str = "") -> "Runner":
 
 
 def run(arguments: Namespace) -> None:
-    from experiments.runner import costs, summarise
+    from experiments.summary import costs, summarise
 
     tables = {name: TABLES[name] for name in arguments.tables}
     known = [key for table in tables.values() for key in table.rows]

@@ -15,7 +15,8 @@ from experiments.tables import add_experiment_options, make_runner
 
 def run(arguments: Namespace) -> None:
     from dhd_jax.settings import changed
-    from experiments.runner import Runner, summarise
+    from experiments.runner import Runner
+    from experiments.summary import summarise
 
     source = make_runner(arguments)
     config = changed(source.base, steps=arguments.voc_steps or source.base.steps)

@@ -21,9 +21,10 @@ def test_teacher_steps_can_differ():
     assert make_config("tiny", steps=7, teacher_steps=3).teacher_steps == 3
 
 
-def test_the_default_preset_suits_the_device_and_is_printed(capsys):
-    assert make_config() == make_config("small")
-    assert "'small'" in capsys.readouterr().err
+@pytest.mark.parametrize(("changes", "preset"), [({"steps": 9}, "best"), ({"delta": 1}, "small")])
+def test_the_default_preset_suits_the_settings_and_is_printed(changes, preset, capsys):
+    assert make_config(**changes) == make_config(preset, **changes)
+    assert f"using '{preset}'" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from dhd_jax.config import PRESETS, Config, Recipe
 
 
 def add_config_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--preset", choices=PRESETS, help="by default, small on a CPU and paper on an accelerator")
+    parser.add_argument(
+        "--preset", choices=PRESETS, help="by default best, unless other options name a method, a backbone or depth"
+    )
     parser.add_argument("--config", type=Path, metavar="FILE", help="settings in JSON, YAML or TOML")
     add_settings(parser, PRESETS.values())
 

@@ -25,7 +25,7 @@ def add_training_options(parser: ArgumentParser) -> None:
 
 
 def configure(arguments: Namespace) -> Config:
-    """Joins the other machines, if any, and reads the settings. With no preset, they start from a named run's."""
+    """Joins any other machines, and reads the settings. With no preset, they start from the run's own or --init's."""
     from dhd_jax.errors import InputError
     from dhd_jax.settings import make_config
 
@@ -36,11 +36,15 @@ def configure(arguments: Namespace) -> Config:
         from dhd_jax.training.distributed import connect
 
         connect(*job)
-    named = [run for run in (arguments.out, arguments.init, arguments.teacher) if run and (run / "run.json").is_file()]
-    if arguments.preset or arguments.config or not named:
-        return make_config(arguments.preset, arguments.config, **given_settings(arguments))
-    afresh = {} if named[0] == arguments.out else {"method": "auto", "encoding": "auto"}
-    return make_config(file=named[0] / "config.json", **afresh | given_settings(arguments))
+    given = given_settings(arguments)
+    if not (arguments.preset or arguments.config):
+        if all((arguments.out / name).is_file() for name in ("run.json", "config.json")):
+            return make_config(file=arguments.out / "config.json", **given)
+        if arguments.init and (arguments.init / "config.json").is_file():
+            return make_config(file=arguments.init / "config.json", **{"method": "auto", "encoding": "auto"} | given)
+    if (arguments.teacher or arguments.estimate_depth) and not arguments.config:
+        given.setdefault("method", "auto")  # Not a preset's own, which may never look at depth.
+    return make_config(arguments.preset, arguments.config, **given)
 
 
 def train_and_report(arguments: Namespace, data: Path, config: Config) -> None:

@@ -3,12 +3,12 @@
 import hashlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
 import onnx
-from jax.extend.core import ClosedJaxpr, Primitive
+from jax.extend.core import ClosedJaxpr, Literal, Primitive
 
 Value = str | np.ndarray
 """The name of a node's output, or a constant."""
@@ -58,7 +58,7 @@ class Translator:
         values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*map(np.asarray, closed.consts), *inputs], strict=True))
 
         def read(atom: Any) -> Value:
-            return np.asarray(atom.val, atom.aval.dtype) if hasattr(atom, "val") else values[atom]
+            return np.asarray(atom.val, cast(Any, atom.aval).dtype) if isinstance(atom, Literal) else values[atom]
 
         for equation in jaxpr.eqns:
             values |= zip(equation.outvars, self._equation(equation, list(map(read, equation.invars))), strict=True)

@@ -87,7 +87,7 @@ def load_deployable(name: str | Path) -> tuple[Trained, float]:
     """The student in a folder or under a name on the hub, and the threshold with its best F1, if it was scored."""
     run = Path(name).expanduser()
     if not run.parent.exists() and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", run.as_posix()):
-        run = download(run.as_posix(), [CONFIG, SCORES, weights_path(run, "student").name], "give a run's folder")
+        run = download(run.as_posix(), [CONFIG, weights_path(run, "student").name], "give a run's folder", SCORES)
     trained, scores = load_trained(run), read_mapping(run / SCORES) if (run / SCORES).exists() else {}
     if "depth" in trained.model.reads:
         raise InputError(f"{name}: its detector reads real depth, so it can be scored but not deployed")

@@ -16,7 +16,7 @@ from dhd_jax.errors import InputError
 from dhd_jax.files import file_digest
 from dhd_jax.inference.estimators import Estimator, load_estimator
 from dhd_jax.inference.stored import Trained, load_trained, weights_path
-from dhd_jax.methods.common.method import Role
+from dhd_jax.methods.common.method import Method, Role
 from dhd_jax.methods.common.roles import method_of
 from dhd_jax.models.parameters import Params
 from dhd_jax.training.estimated import with_estimates
@@ -56,24 +56,20 @@ class Plan(NamedTuple):
 def make_plan(root: Path, run: Path, config: Config, sources: Sources, guide_only: bool) -> Plan:
     """Refuses whatever can be refused, and writes nothing."""
     init = load_trained(Path(sources.init)) if sources.init else None
-    hoped = method_of(_suited_method(config, init, has_depth=True))
-    estimator = load_estimator(sources.estimator) if sources.estimator else None
-    if estimator:
-        _require_estimable(_suited_method(config, init, has_depth=True), estimator, sources.estimator)
-    data = _checked_data(root, hoped.uses_depth and not estimator, not (guide_only and hoped.guide == "estimator"))
+    hoped = _suited_method(config, init, has_depth=True)
+    method = method_of(hoped)
+    estimator = _estimator_for(hoped, sources.estimator) if sources.estimator else None
+    data = _checked_data(root, method.uses_depth and not estimator, not (guide_only and method.guide == "estimator"))
     if estimator:
         data = data._replace(division=with_estimates(data.division, run), encoding="relief")
-    elif hoped.uses_depth and config.method == "auto" and not data.encoding:
+    if config.method == "auto" and method.uses_depth and not data.encoding:
         say("No depth was found beside the training images, so this run learns from RGB alone.")
-    config = _suited_method(config, init, has_depth=bool(data.encoding) or not hoped.uses_depth)
-    method = method_of(config)
+        config = _suited_method(config, init, has_depth=False)
+        method = method_of(config)
+    else:
+        config = hoped
 
-    paths: dict[Role, Path] = {"student": Path(sources.init)} if sources.init else {}
-    if sources.teacher and not method.guide:
-        raise InputError("--teacher has no use in a run without the transfer loss")
-    # A guide that the student's loss does not consult is a part of the student, and comes with it.
-    if method.guide and (source := sources.teacher or (None if method.depth else sources.init)):
-        paths[method.guide] = Path(source)
+    paths = _source_of_each_role(method, sources)
     loaded = {role: init if role == "student" and init else load_trained(path, role) for role, path in paths.items()}
     if not data.encoding and (method.depth or (method.guide and method.guide not in paths)):
         raise InputError(
@@ -82,17 +78,27 @@ def make_plan(root: Path, run: Path, config: Config, sources: Sources, guide_onl
         )
     if method.depth == "encoded":
         config = _suited_encoding(config, data, loaded.get("teacher"))
+    given = {role: reused(network, role, paths[role], config, data.classes) for role, network in loaded.items()}
 
     roles: list[Role] = [method.guide] if method.guide else []
     roles += [] if guide_only else ["student"]
+    if not roles:
+        raise InputError(f"the {config.method} method has no teacher or estimator to train by itself")
+    digests = {role: file_digest(weights_path(path, role)).hex() for role, path in paths.items()}
     inputs: dict[str, str | None] = {f"data set's {part}": value for part, value in data.fingerprint.items()}
-    inputs["depth estimator's weights"] = estimator.digest if estimator else None
-    for role in roles:
-        inputs[f"given {role}'s weights"] = (
-            file_digest(weights_path(paths[role], role)).hex() if role in paths else None
-        )
-    given = {role: reused(network, role, paths[role], config, data.classes) for role, network in loaded.items()}
+    inputs |= {f"given {role}'s weights": digests.get(role) for role in roles}
+    inputs["depth model's weights"] = estimator.digest if estimator else None
     return Plan(config, data, roles, given, inputs, estimator)
+
+
+def _source_of_each_role(method: Method, sources: Sources) -> dict[Role, Path]:
+    """A guide that the student's loss does not consult is a part of the student, and comes with it."""
+    if sources.teacher and not method.guide:
+        raise InputError("--teacher has no use in a run without the transfer loss")
+    paths: dict[Role, Path] = {"student": Path(sources.init)} if sources.init else {}
+    if method.guide and (source := sources.teacher or (None if method.depth else sources.init)):
+        paths[method.guide] = Path(source)
+    return paths
 
 
 def _checked_data(root: Path, with_depth: bool, with_boxes: bool) -> TrainingData:
@@ -128,14 +134,16 @@ def _suited_method(config: Config, init: Trained | None, has_depth: bool) -> Con
     return config if has_depth else replace(config, transfer="none")
 
 
-def _require_estimable(config: Config, estimator: Estimator, name: object) -> None:
+def _estimator_for(config: Config, name: str | Path) -> Estimator:
     method = method_of(config)
     if not method.depth or "depth" in method.model.reads:
         raise InputError(f"--estimate-depth has no use with --method {config.method} and --transfer {config.transfer}")
-    if method.depth == "metres" and not estimator.metric:
-        raise InputError(f"{name}: gives relative depth, and --method {config.method} needs metres")
     if config.encoding == "hha":
         raise InputError("estimated depth comes with no camera, so it is encoded as relief and never as HHA")
+    estimator = load_estimator(name)
+    if method.depth == "metres" and not estimator.metric:
+        raise InputError(f"{name}: gives relative depth, and --method {config.method} needs metres")
+    return estimator
 
 
 def _suited_encoding(config: Config, data: TrainingData, teacher: Trained | None) -> Config:

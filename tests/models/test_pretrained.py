@@ -14,7 +14,7 @@ def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
     def unreachable(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", unreachable)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     (tmp_path / "page.safetensors").write_text("<html>")
     safetensors.numpy.save_file(
         {"conv1.weight": np.ones((8, 3, 7, 7)), "extra": np.ones(1)}, tmp_path / "other.safetensors"

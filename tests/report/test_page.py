@@ -63,9 +63,14 @@ def test_the_best_threshold_is_the_default_from_a_folder_and_from_the_hub(dhd, t
     least = min(record["score"] for record in json.loads((tmp_path / "detections.json").read_text()))
     assert threshold != 0.5 and least == pytest.approx(threshold, abs=0.02) and least >= threshold
 
-    def snapshot(name, allow_patterns):
-        (tmp_path / name).mkdir(parents=True)
-        return [shutil.copy(trained / file, tmp_path / name) for file in allow_patterns] and tmp_path / name
+    def download(name, file, revision="main"):
+        if not (trained / file).exists() or file in withheld:
+            raise huggingface_hub.errors.EntryNotFoundError(file)
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        return shutil.copy(trained / file, tmp_path / name)
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
-    assert Detector.load("someone/rooms").min_score == threshold
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    withheld = []
+    assert Detector.load("someone/scored").min_score == threshold
+    withheld.append("scores.json")
+    assert Detector.load("someone/unscored").min_score == 0.5
