@@ -146,7 +146,18 @@ PRESETS = {
         checkpoint_every=500,
     ),
     "small": _SMALL,
-    "best": replace(_SMALL, backbone="dinov2_small", frozen_stages=5, levels=4, short_side=336, long_side=448, views=6),
+    "best": replace(
+        _SMALL,
+        method="rgb",
+        backbone="dinov2_small",
+        frozen_stages=4,
+        backbone_rate=0.02,
+        levels=4,
+        short_side=336,
+        long_side=448,
+        views=4,
+        steps=1000,
+    ),
     "paper": Config(),
 }
 
