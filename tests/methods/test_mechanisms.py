@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -101,3 +103,21 @@ def test_every_backbone_of_a_model_starts_pretrained_and_a_guide_is_inherited(rn
 def test_impossible_combinations_are_named(changes, message):
     with pytest.raises(InputError, match=message):
         method_of(make_config("small", **{"method": "dhd"} | changes))
+
+
+def test_the_manuals_example_is_a_method(rooms):
+    manual, example = (
+        (Path(__file__).parents[2] / "docs/extending.md").read_text(encoding="utf-8"),
+        {"__name__": __name__},
+    )
+    exec(manual.split("```python")[1].split("```")[0], example)
+    config = micro_config()
+    method, teacher = example["method"](config), shapes_of(build_model(config, "teacher", 5))
+    model, batch = method.model(config, 5), Batches(opened(rooms).splits["val"], config, rgb=True, depth="hha")(0)
+    objective = jax.vmap(partial(method.objective, model), (None, None, 0), axis_name=AXIS)
+    assert set(jax.eval_shape(objective, shapes_of(model), teacher, batch)[0]) == {
+        "focal",
+        "centerness",
+        "giou",
+        "transfer",
+    }

@@ -67,6 +67,21 @@ def test_a_new_run_goes_on_from_a_student_and_its_teacher_with_some_depth_missin
     assert 0 < max(abs(after[name] - before[name]).max() for name in before) < 1e-3
 
 
+def test_a_student_is_fine_tuned_on_other_classes_without_depth_in_its_own_settings(dhd, trained, data, tmp_path):
+    shutil.rmtree(data / "depth")
+    for split in "train", "val":
+        with editing_json(data / f"annotations/{split}.json") as coco:
+            coco["categories"].append({"id": 77, "name": "piano"})
+    result = dhd("train", data, "--out", tmp_path / "run", "--init", trained, "--steps=2", "--learning-rate=1e-5")
+    before, after = load_trained(trained), load_trained(tmp_path / "run")
+    assert (
+        result.status == 0
+        and after.model.config.transfer == "none"
+        and after.params["classifier/conv/bias"].shape == (6,)
+    )
+    assert 0 < abs(after.params["H/deform0/kernel"] - before.params["H/deform0/kernel"]).max() < 1e-4
+
+
 def test_data_without_depth_or_validation_trains_plain_fcos_on_held_out_frames(dhd, data, tmp_path):
     shutil.rmtree(data / "depth")
     (data / "annotations/val.json").unlink()
