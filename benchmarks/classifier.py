@@ -50,7 +50,7 @@ def run() -> None:
         replicate(State(params, optimizer.init(params), jnp.int32(0)), axis_name=AXIS),
         make_step(model, classify, optimizer),
     )
-    batch = tuple(map(by_device, (images, labels, labels)))
+    batch = by_device(images), by_device(labels), by_device(np.arange(len(labels)))
     weights = {name: tensor.requires_grad_() for name, tensor in peer.as_tensors(params).items()}
     sgd = torch.optim.SGD(weights.values(), 1e-3, 0.9, weight_decay=CONFIG.weight_decay, fused=True)
     inputs = peer.to_torch(images), torch.tensor(labels, device=peer.DEVICE)

@@ -23,7 +23,7 @@ def run() -> None:
         trained = Trained(model, lifelike_params(model), [Category(label, str(label)) for label in range(CLASSES)])
         session = onnxruntime.InferenceSession(to_onnx(trained, 0).SerializeToString())
         ours, theirs = partial(Detector(trained, 0), image), partial(session.run, ["scores"], {"image": image})
-        np.testing.assert_allclose(theirs()[0][:5], ours().scores[:5], atol=0.02)  # type: ignore[union-attr]
+        np.testing.assert_allclose(theirs()[0][:5], ours().scores[:5], atol=0.02)
         times = race(ours, theirs, rounds=5)
         count = sum(value.size for value in trained.params.values())
         report(f"{name}: one photo", times[0], times[1], f"the peer is onnxruntime; {count / 1e6:.1f}M parameters")

@@ -6,13 +6,13 @@ import numpy as np
 from dhd_jax.config import Config
 from dhd_jax.losses.atss import Truth
 from dhd_jax.methods.common.method import Batch
-from dhd_jax.models.detectors import FCOS
+from dhd_jax.models.network import Network
 from dhd_jax.models.parameters import Params, shapes_of
 
 CLASSES = 19
 
 
-def lifelike_params(model: FCOS) -> Params:
+def lifelike_params(model: Network) -> Params:
     """Random weights that behave like trained ones: offsets of about a cell, and a few confident cells."""
     rng, params = np.random.default_rng(0), {}
     for name, leaf in shapes_of(model).items():

@@ -30,7 +30,7 @@ class _LocalInfo(tfds.core.DatasetInfo):
 
 
 # Unregistered, so that `tfds.data_source` reads what was built and never tries to build without an estimator.
-class Cifar10Rgbd(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class Cifar10Rgbd(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Each pair of an estimator and a source is a config of its own, named by their content."""
 
     VERSION = tfds.core.Version("1.0.0")
