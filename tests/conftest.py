@@ -18,6 +18,12 @@ jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+def pytest_configure(config):
+    """Compiling is most of the tests' time, so they ask for less of it. The parity tests get the users' compiler."""
+    if config.getoption("markexpr") != "parity":
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
 @pytest.fixture(scope="session")
 def common_folder(tmp_path_factory, worker_id):
     """The one that all workers see."""

@@ -46,7 +46,7 @@ def publish(server, monkeypatch, tmp_path):
             remote, content = source.files[option], path.read_bytes()
             server.files[remote.name] = content
             monkeypatch.setitem(
-                source.files, option, remote._replace(md5=remote.md5 and hashlib.md5(content).hexdigest())
+                source.files, option, remote._replace(checksum=remote.checksum and hashlib.md5(content).hexdigest())
             )
         return f"--mirror={server.url}"
 

@@ -26,7 +26,7 @@ def test_a_cut_off_download_resumes(honours_ranges, server, remote, tmp_path):
 
 def test_an_error_page_is_refused_with_or_without_a_checksum(server, remote, tmp_path):
     server.files["a.tar"] = b"<!DOCTYPE html>Sign in"
-    for known in remote, remote._replace(md5=None, starts=b"PK"):
+    for known in remote, remote._replace(checksum=None, starts=b"PK"):
         with pytest.raises(InputError, match=r"web page.*save it as"):
             fetch(known, tmp_path)
     assert not list(tmp_path.glob("a.tar*"))

@@ -38,7 +38,7 @@ def test_padded_and_empty_boxes_leave_loss_and_gradient_finite(valid):
     truth = Truth(np.float32([[[0, 0, 0, 0], [12, 4, 12, 20]]]), np.zeros((1, 2), int), flags, ~np.ones_like(flags))
 
     def total(*outputs):
-        return sum(detection_loss(*outputs, assign(truth, ((4, 4), (2, 2)), 2)).values())
+        return sum(detection_loss(*outputs, assign(truth, ((4, 4), (2, 2)), 8, 2)).values())
 
     outputs = [np.zeros(shape, np.float32) for shape in ((1, 20, 2), (1, 20, 4), (1, 20))]
     loss, gradients = jax.jit(jax.value_and_grad(total, (0, 1, 2)))(*outputs)
