@@ -28,6 +28,7 @@ from dhd_jax.training.step import Fixed, State, make_step
 
 SMALL = replace(PRESETS["small"], encoding="hha")
 LARGE = replace(PRESETS["paper"], encoding="hha", short_side=480, long_side=640, batch_size=2, remat=False)
+_SETTLING_STEPS = 8  # A run's first steps fault in fresh memory for their temporaries, and its later ones do not.
 
 
 def _batches_from_disk(config: Config, root: Path) -> Callable[[int], Batch]:
@@ -99,7 +100,9 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
             batch = upcoming.result()
             return state, metrics
 
-        jax.block_until_ready(ours())
+        for _ in range(_SETTLING_STEPS):
+            jax.block_until_ready(ours())
+        theirs()
         times = race(ours, theirs, rounds=rounds)
     assert not state.failures.any()
     note = f"{config.batch_size / times[0]:.2f} images/s, {'with' if loading else 'without'} loading; "
@@ -128,7 +131,7 @@ def inference(name: str, config: Config, rounds: int) -> None:
 
 
 def small(loading: bool) -> None:
-    training("small", SMALL, 3, loading)
+    training("small", SMALL, 5, loading)
     for batch in 1, 8:
         inference("small", replace(SMALL, batch_size=batch), 5)
 
