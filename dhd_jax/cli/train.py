@@ -1,4 +1,4 @@
-"""Train the depth teacher, then the RGB student. The same command resumes."""
+"""Train a detector, after its teacher on depth if it has one. The same command resumes."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
