@@ -6,16 +6,17 @@ from importlib import import_module
 from importlib.metadata import distributions
 
 from dhd_jax.allocator import keep_freed_memory
+from dhd_jax.cores import usable_cores
 
 CASES = {
     "layer": "layer.run",
     "small": "network.small",
     "large": "network.large",
-    "classifier": "classifier.run",
     "deployed": "deployed.run",
     "memory": "memory.run",
     "hha": "commands.hha",
     "commands": "commands.run",
+    "classifier": "classifier.run",  # Last, since it changes the devices.
 }
 
 
@@ -35,14 +36,14 @@ def main() -> None:
 
     installed = {package.name: package.version for package in distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in ("jax", "torch", "torchvision") if name in installed)
-    print(f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores; {versions}\n")
+    print(f"{jax.devices()[0].device_kind}, {usable_cores()} cores; {versions}\n")
     print("| Case | Ours, ms | Peer, ms | Speed-up | Notes |\n|---|--:|--:|--:|---|")
     inputs = {
         "small": [not arguments.no_loading],
         "large": [not arguments.no_loading],
         "commands": [arguments.preset, arguments.images],
     }
-    for case in arguments.cases:
+    for case in (case for case in CASES if case in arguments.cases):
         module, function = CASES[case].split(".")  # Imported late, since each needs other packages.
         getattr(import_module(f"benchmarks.{module}"), function)(*inputs.get(case, []))
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from flax.jax_utils import replicate
+from jax.extend.backend import clear_backends
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -16,6 +17,7 @@ from dhd_jax.config import CLASSIFIERS
 from dhd_jax.methods.common.method import AXIS
 from dhd_jax.models.classifiers import Classifier
 from dhd_jax.models.parameters import initial_params
+from dhd_jax.runtime import share_batch_between_cores
 from dhd_jax.training.batches import by_device
 from dhd_jax.training.classification import classify
 from dhd_jax.training.optimizer import make_optimizer
@@ -40,6 +42,8 @@ def _peer_logits(weights: dict[str, Tensor], x: Tensor) -> Tensor:
 
 
 def run() -> None:
+    clear_backends()
+    share_batch_between_cores(CONFIG.batch_size)
     rng, model, optimizer = np.random.default_rng(0), Classifier(CONFIG, 10), make_optimizer(CONFIG, CONFIG.steps)
     images, labels = (
         rng.standard_normal((CONFIG.batch_size, 32, 32, 4), np.float32),
@@ -58,7 +62,7 @@ def run() -> None:
     def ours() -> jax.Array:
         nonlocal state
         state, metrics = step(state, Fixed({}, {}), batch, np.zeros(jax.local_device_count(), np.float32))
-        return metrics["loss"]
+        return metrics["loss"].addressable_data(0)
 
     def theirs() -> Tensor:
         with peer.autocast():

@@ -49,6 +49,13 @@ class Cifar10Rgbd(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # t
         self.progress = data_dir / NAME / f".{config.name}.progress"
         super().__init__(data_dir=data_dir, config=config, file_format="array_record")
 
+    def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
+        """TFDS would warn of any config that the class does not list."""
+        return builder_config
+
+    def _log_download_bytes(self) -> None:
+        """TFDS would announce a download of unknown size."""
+
     def _info(self) -> tfds.core.DatasetInfo:
         features = {
             "image": tfds.features.Tensor(shape=(SIDE, SIDE, 3), dtype=np.uint8, encoding="bytes"),

@@ -6,6 +6,9 @@ from pathlib import Path
 import platformdirs
 
 from dhd_jax.allocator import keep_freed_memory
+from dhd_jax.cores import usable_cores
+
+_MOST_CPU_DEVICES = 16
 
 
 def cache_folder() -> Path:
@@ -26,3 +29,15 @@ def tune_process() -> None:
         programs.mkdir(mode=0o700, parents=True, exist_ok=True)  # Whoever can write here can run code.
         jax.config.update("jax_compilation_cache_dir", str(programs))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def share_batch_between_cores(batch_size: int) -> None:
+    """Makes each core a device, which suits a network of narrow layers. A number that is already set is left as it is.
+
+    Call it before anything runs in JAX.
+    """
+    import jax
+
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        counts = range(1, min(usable_cores(), _MOST_CPU_DEVICES) + 1)
+        jax.config.update("jax_num_cpu_devices", max(count for count in counts if batch_size % count == 0))

@@ -30,6 +30,7 @@ def run(arguments: Namespace) -> None:
     from dhd_jax.errors import InputError
     from dhd_jax.files import replacing
     from dhd_jax.report.charts import line_charts
+    from dhd_jax.runtime import share_batch_between_cores
     from dhd_jax.settings import changed
     from dhd_jax.training.classification import train_classifier
     from experiments.cifar_data import Build, builds_in
@@ -39,6 +40,8 @@ def run(arguments: Namespace) -> None:
     if unknown := [row for row in arguments.rows or () if row not in rows]:
         raise InputError(f"there is no row {unknown[0]!r}; choose from {', '.join(rows)}")
     base = changed(CLASSIFIERS[network], **given_settings(arguments))
+    if network != "two_layer":
+        share_batch_between_cores(base.batch_size)
     summaries: list[dict[str, Any]] = []
     curves, records = {}, {}
     for name in builds_in(arguments.data_dir)[: None if comparing else 1]:

@@ -1,14 +1,15 @@
 """Loading in background threads, so that the device does not wait for files."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from dhd_jax.cores import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-THREADS = min(os.cpu_count() or 1, 16)
+THREADS = min(usable_cores(), 16)
 
 
 def prefetch(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * THREADS) -> Iterator[Result]:

@@ -3,10 +3,17 @@
 import jax
 import jax.numpy as jnp
 
+from dhd_jax.cores import usable_cores
+
 
 def on_cpu() -> bool:
     """Whether to use the formulations that were tuned for XLA's CPU back end."""
     return jax.default_backend() == "cpu"
+
+
+def on_one_core() -> bool:
+    """Whether each CPU device has a single core, so that small operations leave none idle."""
+    return usable_cores() <= jax.local_device_count()
 
 
 def compute_dtype(precision: str) -> jnp.dtype:

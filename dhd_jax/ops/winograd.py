@@ -10,13 +10,16 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
+from dhd_jax.ops import platform
 from dhd_jax.ops.products import transposed_product, unfused
 from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, strided, take_rows
 
 TILE = 4
 WINDOW = TILE + 2
+_PART_ELEMENTS = 2**18  # A spectrum of this size stays in a core's own cache.
 
 
 def _transforms() -> list[np.ndarray]:
@@ -65,10 +68,26 @@ def _to_cells(spectrum: Float[Array, "36 groups tiles o"], levels: Levels) -> Pa
     return values.reshape(*index.shape[:2], -1)
 
 
+def _in_parts(x: Packed, kernel: Kernel, levels: Levels) -> Float[Array, "parts _ cells _"]:
+    """Cuts a batch into parts whose spectra stay in the cache, but are not much smaller than the kernel's."""
+    if not platform.on_one_core():
+        return x[None]
+    _, groups, channels, outputs = kernel.shape
+    each = WINDOW**2 * len(_tiles(levels).y) * groups * max(channels, outputs)
+    room = max(_PART_ELEMENTS, WINDOW**2 * groups * channels * outputs)
+    images = max((count for count in range(1, room // each + 1) if len(x) % count == 0), default=1)
+    return x.reshape(-1, images, *x.shape[1:])
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
 def winograd_conv(x: Packed, kernel: Kernel, levels: Levels) -> Packed:
     """A float32 3x3 convolution of stride 1 and padding 1 on every level."""
-    return _to_cells(_input_spectrum(x, levels, kernel.shape[1]) @ _transform(_KERNEL, kernel), levels)
+    weights = _transform(_KERNEL, kernel)
+
+    def part(x: Packed) -> Packed:
+        return _to_cells(_input_spectrum(x, levels, kernel.shape[1]) @ weights, levels)
+
+    return lax.collapse(lax.map(part, _in_parts(x, kernel, levels)), 0, 2)
 
 
 def _forward(x: Packed, kernel: Kernel, levels: Levels) -> tuple[Packed, tuple[Packed, Kernel]]:
@@ -79,12 +98,16 @@ def _backward(levels: Levels, saved: tuple[Packed, Kernel], dy: Packed) -> tuple
     # dx is the convolution of dy with the reversed kernel, and dk is the gradient of <x, dx> in that
     # kernel. So the two share dy's spectrum, and neither needs a scatter.
     x, kernel = saved
-    groups = kernel.shape[1]
-    spectrum = _input_spectrum(dy, levels, groups)
-    dx = jnp.einsum("fgto,fgco->fgtc", spectrum, _transform(_KERNEL[:, ::-1], kernel))
-    tiles = _transform(_OUTPUT.T, read_windows(x, _tiles(levels), TILE, TILE, 0, groups))
-    dk = transposed_product(tiles, spectrum)
-    return _to_cells(dx, levels), _transform(_KERNEL[:, ::-1].T, dk)
+    groups, weights = kernel.shape[1], _transform(_KERNEL[:, ::-1], kernel)
+
+    def part(dk: Array, pair: tuple[Array, ...]) -> tuple[Array, Packed]:
+        spectrum = _input_spectrum(pair[1], levels, groups)
+        dx = jnp.einsum("fgto,fgco->fgtc", spectrum, weights)
+        tiles = _transform(_OUTPUT.T, read_windows(pair[0], _tiles(levels), TILE, TILE, 0, groups))
+        return dk + transposed_product(tiles, spectrum), _to_cells(dx, levels)
+
+    dk, dx = lax.scan(part, jnp.zeros_like(weights), tuple(_in_parts(side, kernel, levels) for side in (x, dy)))
+    return lax.collapse(dx, 0, 2), _transform(_KERNEL[:, ::-1].T, dk)
 
 
 winograd_conv.defvjp(_forward, _backward)

@@ -1,10 +1,13 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
 from jax import lax
 from numpy.testing import assert_allclose
 
-from dhd_jax.ops.conv import pyramid_conv
+from dhd_jax.ops import platform
+from dhd_jax.ops.conv import conv2d, pyramid_conv
 from dhd_jax.ops.norm import group_norm
 from dhd_jax.ops.pyramid import pack, unpack
 
@@ -39,6 +42,23 @@ def test_values_and_gradients_match_xla_on_every_level(size, stride, channels, g
 
     ours = jax.jit(lambda: with_gradients(lambda x, kernel: pyramid_conv(x, kernel, LEVELS, stride)))()
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours, jax.jit(lambda: with_gradients(reference))())
+
+
+@pytest.mark.parametrize("one_core", [False, True])
+def test_a_large_batch_matches_xla_whole_or_in_parts(one_core, rng, monkeypatch):
+    monkeypatch.setattr(platform, "on_one_core", lambda: one_core)
+    jax.clear_caches()
+    x, kernel = (rng.normal(size=shape).astype(np.float32) / 4 for shape in ((15, 32, 30, 16), (3, 3, 16, 24)))
+
+    def with_gradients(function):
+        y, pullback = jax.vjp(function, x, kernel)
+        return y, pullback(jax.numpy.sin(y) / 10)
+
+    plain = partial(lax.conv_general_dilated, window_strides=(1, 1), padding="SAME")
+    expected = with_gradients(partial(plain, dimension_numbers=("NHWC", "HWIO", "NHWC")))
+    ours = jax.jit(lambda: with_gradients(conv2d))
+    assert ("length=5" in str(ours.trace().jaxpr)) == one_core
+    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours(), expected)
 
 
 def test_group_norm_uses_each_levels_own_statistics(rng):
