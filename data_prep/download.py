@@ -6,7 +6,7 @@ from typing import NamedTuple
 import filelock
 import requests
 
-from dhd_jax.console import progress_bar, say
+from dhd_jax.console import progress, say
 from dhd_jax.errors import InputError
 from dhd_jax.files import file_digest
 
@@ -72,8 +72,8 @@ def _download(remote: Remote, url: str, path: Path, by_hand: str) -> None:
 
 def _receive(response: requests.Response, partial: Path, have: int) -> None:
     length = int(response.headers.get("Content-Length", 0))
-    with partial.open("ab" if have else "wb") as file, progress_bar() as bar:
-        task = bar.add_task(partial.stem, total=-(-(have + length) // _MEBIBYTE) if length else None, status="MiB")
+    total = -(-(have + length) // _MEBIBYTE) if length else None
+    with partial.open("ab" if have else "wb") as file, progress(partial.stem, total, have // _MEBIBYTE) as reach:
         for chunk in response.iter_content(2**16):
             file.write(chunk)
-            bar.update(task, completed=file.tell() // _MEBIBYTE)
+            reach(file.tell() // _MEBIBYTE, "MiB")

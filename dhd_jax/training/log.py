@@ -5,20 +5,18 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import timedelta
 from pathlib import Path
 
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 
-from dhd_jax.console import console, progress_bar, say
+from dhd_jax.console import progress, say
 from dhd_jax.errors import InputError
 from dhd_jax.files import replacing
 from dhd_jax.inference.stored import HISTORY
 
 _SHOWN = "loss", "focal", "giou", "transfer"
-_SECONDS_BETWEEN_LINES = 30
 
 Record = Callable[[int, dict[str, float]], None]
 
@@ -49,27 +47,20 @@ def stage_log(run: Path, stage: str, start: int, steps: int) -> Iterator[Record]
         (run / HISTORY).open("a", encoding="utf-8", buffering=1) as rows,
         # This writer has no thread of its own, in which a full disk would go unnoticed.
         closing(EventsWriter(str(run / "tensorboard" / stage / "events"))) as events,
-        progress_bar() as bar,
+        progress(stage, steps, start) as reach,
     ):
         events.write_event(Event(step=start + 1, session_log=SessionLog(status=SessionLog.START)))
-        task = bar.add_task(stage, total=steps, completed=start, status="compiling")
-        last_time, last_step = time.monotonic(), start
 
         def record(step: int, metrics: dict[str, float]) -> None:
-            nonlocal last_time, last_step
             finite = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
             rows.write(json.dumps({"stage": stage, "step": step, **finite}) + "\n")
             values = [Summary.Value(tag=name, simple_value=value) for name, value in metrics.items()]
             events.write_event(Event(wall_time=time.time(), step=step, summary=Summary(value=values)))
             events.flush()
             status = "  ".join(f"{name} {metrics[name]:.3f}" for name in _SHOWN if name in metrics)
-            bar.update(task, completed=step, status=status)
-            elapsed = time.monotonic() - last_time
-            if step == start + 1:
-                last_time, last_step = time.monotonic(), step
-            elif step == steps or (elapsed > _SECONDS_BETWEEN_LINES and not console.is_terminal):
-                left = timedelta(seconds=round(elapsed / (step - last_step) * (steps - step)))
-                say(f"{stage} {step}/{steps}  {status}  {left} left")
-                last_time, last_step = time.monotonic(), step
+            if step < steps:
+                reach(step, status)
+            else:
+                say(f"{stage} {step}/{steps}  {status}")
 
         yield record
