@@ -11,6 +11,7 @@ from data_prep.cifar10_rgbd import add_data_dir
 from dhd_jax.cli.options import add_settings, given_settings
 from dhd_jax.cli.program import Parser, run_program
 from dhd_jax.config import CLASSIFIERS, Recipe
+from dhd_jax.console import say
 from experiments.output import write_table
 
 # The title, the network, and each row's channels with the paper's accuracy. Y, luminance, is a control of ours.
@@ -52,6 +53,7 @@ def run(arguments: Namespace) -> None:
             splits, histories = [build.examples(split, channels) for split in ("train", "test")], {}
             for seed in arguments.seeds:
                 folder = arguments.out / "runs" / f"{network}-{channels}-{digest([base, data])[:10]}-seed{seed}"
+                say(f"{channels}, seed {seed}: {folder}")
                 config = changed(base, channels=channels, seed=seed)
                 histories[seed] = train_classifier(config, splits[0], splits[1], CLASSES, data, folder)
             label = f"{channels}, {build.record['estimator']} ({name[:6]})" if comparing else channels
