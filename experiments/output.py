@@ -15,7 +15,7 @@ _COLUMNS = {
     "deviation": ("Deviation", "{:.1f}"),
     "interval": ("95% over images", "{0[0]:.1f} to {0[1]:.1f}"),
     "gain": ("Gain", "{:+.1f}"),
-    "p": ("p over seeds", "{:.3f}"),
+    "p": ("p over seeds", "{:.2g}"),
     "gain_interval": ("Gain, 95% over images", "{0[0]:+.1f} to {0[1]:+.1f}"),
     "parameters": ("Parameters", "{:,}"),
     "latency": ("Latency, ms", "{:.0f}"),
