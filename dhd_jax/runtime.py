@@ -6,7 +6,7 @@ from pathlib import Path
 import platformdirs
 
 from dhd_jax.allocator import keep_freed_memory
-from dhd_jax.cores import usable_cores
+from dhd_jax.cores import largest_divisor, usable_cores
 
 _MOST_CPU_DEVICES = 16
 
@@ -39,5 +39,4 @@ def share_batch_between_cores(batch_size: int) -> None:
     import jax
 
     if jax.config.values["jax_num_cpu_devices"] < 0:
-        counts = range(1, min(usable_cores(), _MOST_CPU_DEVICES) + 1)
-        jax.config.update("jax_num_cpu_devices", max(count for count in counts if batch_size % count == 0))
+        jax.config.update("jax_num_cpu_devices", largest_divisor(batch_size, min(usable_cores(), _MOST_CPU_DEVICES)))

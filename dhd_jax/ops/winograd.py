@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from dhd_jax.cores import largest_divisor
 from dhd_jax.ops import platform
 from dhd_jax.ops.products import transposed_product, unfused
 from dhd_jax.ops.pyramid import Cells, Levels, cells_of, level_slices, read_windows, strided, take_rows
@@ -68,14 +69,13 @@ def _to_cells(spectrum: Float[Array, "36 groups tiles o"], levels: Levels) -> Pa
     return values.reshape(*index.shape[:2], -1)
 
 
-def _in_parts(x: Packed, kernel: Kernel, levels: Levels) -> Float[Array, "parts _ cells _"]:
+def _in_parts(x: Packed, weights: Float[Array, "36 groups c o"], levels: Levels) -> Float[Array, "parts _ cells _"]:
     """Cuts a batch into parts whose spectra stay in the cache, but are not much smaller than the kernel's."""
     if not platform.on_one_core():
         return x[None]
-    _, groups, channels, outputs = kernel.shape
+    _, groups, channels, outputs = weights.shape
     each = WINDOW**2 * len(_tiles(levels).y) * groups * max(channels, outputs)
-    room = max(_PART_ELEMENTS, WINDOW**2 * groups * channels * outputs)
-    images = max((count for count in range(1, room // each + 1) if len(x) % count == 0), default=1)
+    images = largest_divisor(len(x), max(_PART_ELEMENTS, weights.size) // each)
     return x.reshape(-1, images, *x.shape[1:])
 
 
@@ -87,7 +87,7 @@ def winograd_conv(x: Packed, kernel: Kernel, levels: Levels) -> Packed:
     def part(x: Packed) -> Packed:
         return _to_cells(_input_spectrum(x, levels, kernel.shape[1]) @ weights, levels)
 
-    return lax.collapse(lax.map(part, _in_parts(x, kernel, levels)), 0, 2)
+    return lax.collapse(lax.map(part, _in_parts(x, weights, levels)), 0, 2)
 
 
 def _forward(x: Packed, kernel: Kernel, levels: Levels) -> tuple[Packed, tuple[Packed, Kernel]]:
@@ -106,7 +106,7 @@ def _backward(levels: Levels, saved: tuple[Packed, Kernel], dy: Packed) -> tuple
         tiles = _transform(_OUTPUT.T, read_windows(pair[0], _tiles(levels), TILE, TILE, 0, groups))
         return dk + transposed_product(tiles, spectrum), _to_cells(dx, levels)
 
-    dk, dx = lax.scan(part, jnp.zeros_like(weights), tuple(_in_parts(side, kernel, levels) for side in (x, dy)))
+    dk, dx = lax.scan(part, jnp.zeros_like(weights), tuple(_in_parts(side, weights, levels) for side in (x, dy)))
     return lax.collapse(dx, 0, 2), _transform(_KERNEL[:, ::-1].T, dk)
 
 

@@ -1,5 +1,3 @@
-from functools import partial
-
 import jax
 import numpy as np
 import pytest
@@ -12,6 +10,20 @@ from dhd_jax.ops.norm import group_norm
 from dhd_jax.ops.pyramid import pack, unpack
 
 LEVELS = (9, 6), (5, 3), (1, 1)
+
+
+def assert_matches_xla(x, kernel, levels, stride):
+    def reference(x, kernel):
+        options = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": x.shape[2] // kernel.shape[2]}
+        geometry = (stride, stride), [(len(kernel) // 2,) * 2] * 2
+        return pack([lax.conv_general_dilated(level, kernel, *geometry, **options) for level in unpack(x, levels)])[0]
+
+    def with_gradients(function):
+        y, pullback = jax.vjp(function, x, kernel)
+        return y, pullback(jax.numpy.sin(y))
+
+    ours = jax.jit(lambda: with_gradients(lambda x, kernel: pyramid_conv(x, kernel, levels, stride)))()
+    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours, jax.jit(lambda: with_gradients(reference))())
 
 
 @pytest.mark.parametrize(
@@ -30,35 +42,16 @@ LEVELS = (9, 6), (5, 3), (1, 1)
 def test_values_and_gradients_match_xla_on_every_level(size, stride, channels, groups, rng, code_path):
     x = rng.normal(size=(2, 70, channels)).astype(np.float32)
     kernel = (rng.normal(size=(size, size, channels // groups, 2 * groups)) / channels**0.5).astype(np.float32)
-
-    def reference(x, kernel):
-        options = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": groups}
-        geometry = (stride, stride), [(size // 2, size // 2)] * 2
-        return pack([lax.conv_general_dilated(level, kernel, *geometry, **options) for level in unpack(x, LEVELS)])[0]
-
-    def with_gradients(function):
-        y, pullback = jax.vjp(function, x, kernel)
-        return y, pullback(jax.numpy.cos(y))
-
-    ours = jax.jit(lambda: with_gradients(lambda x, kernel: pyramid_conv(x, kernel, LEVELS, stride)))()
-    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours, jax.jit(lambda: with_gradients(reference))())
+    assert_matches_xla(x, kernel, LEVELS, stride)
 
 
 @pytest.mark.parametrize("one_core", [False, True])
 def test_a_large_batch_matches_xla_whole_or_in_parts(one_core, rng, monkeypatch):
     monkeypatch.setattr(platform, "on_one_core", lambda: one_core)
     jax.clear_caches()
-    x, kernel = (rng.normal(size=shape).astype(np.float32) / 4 for shape in ((15, 32, 30, 16), (3, 3, 16, 24)))
-
-    def with_gradients(function):
-        y, pullback = jax.vjp(function, x, kernel)
-        return y, pullback(jax.numpy.sin(y) / 10)
-
-    plain = partial(lax.conv_general_dilated, window_strides=(1, 1), padding="SAME")
-    expected = with_gradients(partial(plain, dimension_numbers=("NHWC", "HWIO", "NHWC")))
-    ours = jax.jit(lambda: with_gradients(conv2d))
-    assert ("length=5" in str(ours.trace().jaxpr)) == one_core
-    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours(), expected)
+    x, kernel = (rng.normal(size=shape).astype(np.float32) / 8 for shape in ((15, 32, 30, 16), (3, 3, 16, 24)))
+    assert ("length=5" in str(jax.make_jaxpr(conv2d)(x, kernel))) == one_core
+    assert_matches_xla(x.reshape(15, -1, 16), kernel, ((32, 30),), 1)
 
 
 def test_group_norm_uses_each_levels_own_statistics(rng):
