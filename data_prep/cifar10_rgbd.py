@@ -19,9 +19,12 @@ def add_data_dir(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    import tensorflow_datasets as tfds
+
     from data_prep.rgbd_builder import build
     from dhd_jax.inference.estimators import load_estimator
 
+    tfds.disable_progress_bar()  # Its own part takes seconds, and its bars are written into logs too.
     estimator = load_estimator(arguments.depth_model)
     source = arguments.source or fetch(OFFICIAL, arguments.downloads, arguments.mirror)
     say(f"Reading {source} ...")

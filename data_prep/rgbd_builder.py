@@ -107,7 +107,6 @@ def build(splits: dict[str, Split], estimator: Estimator, names: dict[str, str],
     """Builds unless the same has been built, makes it what the bare name means, and returns its full name."""
     (data_dir / NAME).mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(data_dir / NAME / ".lock"):
-        tfds.disable_progress_bar()  # Its own part takes seconds, and its bars are written into logs too.
         builder = Cifar10Rgbd(splits, estimator, names, data_dir)
         builder.download_and_prepare(download_config=tfds.download.DownloadConfig(try_download_gcs=False))
         write_json(data_dir / NAME / ".config" / "metadata.json", {"default_config_name": builder.builder_config.name})
