@@ -19,6 +19,10 @@ _COLUMNS = {
     "gain_interval": ("Gain, 95% over images", "{0[0]:+.1f} to {0[1]:+.1f}"),
     "parameters": ("Parameters", "{:,}"),
     "latency": ("Latency, ms", "{:.0f}"),
+    "length": ("Length, cells", "{:.2f}"),
+    "from_teacher": ("From D, cells", "{:.2f}"),
+    "surface": ("On the cell's surface", "{:.1%}"),
+    "turned": ("The same, turned", "{:.1%}"),
     "paper": ("Paper (not comparable)", "{:.2f}"),
 }
 
@@ -29,7 +33,7 @@ def _as_text(cell: str) -> str:
 
 def write_table(path: Path, title: str, measure: str, rows: list[dict[str, Any]], about: Mapping[str, Any]) -> None:
     """Writes `path` with .md and .json, and prints the first. Only the JSON holds `about` and each seed's value."""
-    shown = [{**row, "seeds": len(row["by_seed"])} for row in rows]
+    shown = [{**row, "seeds": len(row.get("by_seed", ())) or None} for row in rows]
     columns = {key: form for key, form in _COLUMNS.items() if any(row.get(key) is not None for row in shown)}
     lines = [[name.format(measure=measure) for name, _ in columns.values()], ["---"] + ["--:"] * (len(columns) - 1)]
     for row in shown:

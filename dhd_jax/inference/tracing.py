@@ -21,7 +21,7 @@ from dhd_jax.ops.boxes import boxes_around
 from dhd_jax.ops.pyramid import anchor_points, cells_of, level_slices
 
 _TAPS = np.indices((3, 3)).reshape(2, 9).T - 1
-_forward = jax.jit(apply, static_argnums=0)
+forward = jax.jit(apply, static_argnums=0)
 
 
 class Trace(NamedTuple):
@@ -39,9 +39,11 @@ def has_offsets(model: Network) -> bool:
     return type(model) is Student and model.config.deform_layers > 0
 
 
-def sampling_points(offsets: Sequence[Float[np.ndarray, "h w 18"]], y: int, x: int) -> Float[np.ndarray, "points 2"]:
-    """The 9^M (y, x) positions that a cell reads through M layers. Between cells, offsets are interpolated."""
-    points = np.array([[y, x]], float)
+def sampling_points(
+    offsets: Sequence[Float[np.ndarray, "h w 18"]], y: int | np.ndarray, x: int | np.ndarray
+) -> Float[np.ndarray, "points 2"]:
+    """The 9^M (y, x) positions that each given cell reads through M layers. Between cells, offsets are interpolated."""
+    points = np.column_stack([y, x]).astype(float)
     for layer in reversed(offsets):
         shifts = [map_coordinates(channel, points.T, order=1, mode="nearest") for channel in layer.transpose(2, 0, 1)]
         points = (points[:, None] + _TAPS + np.stack(shifts, axis=1).reshape(-1, 9, 2)).reshape(-1, 2)
@@ -56,7 +58,7 @@ def trace(
 ) -> Trace:
     """Traces a detection (by rank, from 1) or an (x, y) pixel, at the level that is surest of an object there."""
     placement = fit(image.size, student.model.config, is_portrait(image.size))
-    outputs = jax.device_get(_forward(student.model, student.params, placement.pixels(image)[None]))
+    outputs = jax.device_get(forward(student.model, student.params, placement.pixels(image)[None]))
     centres, strides = anchor_points(outputs.levels, outputs.stride)
     scale = placement.scale[0]
     scores = np.sqrt(expit(outputs.logits[0]) * expit(outputs.centerness[0])[:, None])
@@ -75,7 +77,7 @@ def trace(
     offsets = {name: outputs.offsets[name] for name in "RH"}
     if teacher:
         network, encoded = teacher
-        offsets |= jax.device_get(_forward(network.model, network.params, placement.pixels(encoded)[None]).offsets)
+        offsets |= jax.device_get(forward(network.model, network.params, placement.pixels(encoded)[None]).offsets)
     level, y, x = (int(values[cell]) for values in cells_of(outputs.levels)[:3])
     span, size = level_slices(outputs.levels)[level], outputs.levels[level]
     points = {

@@ -35,6 +35,11 @@ def drawn(recipe: Recipe, step: int, count: int) -> list[tuple[int, int]]:
     return [(place, _order(recipe.seed, place // count, count)[place % count]) for place in range(first, first + share)]
 
 
+def box_slots(frames: list[Frame]) -> int:
+    """The length that every frame's boxes are padded to."""
+    return (max((len(frame.boxes) for frame in frames), default=0) // _BOX_STEP + 1) * _BOX_STEP
+
+
 def by_device(values: np.ndarray) -> np.ndarray:
     return values.reshape(jax.local_device_count(), -1, *values.shape[1:])
 
@@ -52,7 +57,7 @@ class Batches:
     ) -> None:
         self.frames, self.config, self.rgb, self.depth, self.trunks = frames, config, rgb, depth, trunks
         self.portrait = 2 * sum(is_portrait(frame.size) for frame in frames) > len(frames)
-        self.boxes = (max(len(frame.boxes) for frame in frames) // _BOX_STEP + 1) * _BOX_STEP
+        self.boxes = box_slots(frames)
 
     def __call__(self, step: int) -> Batch:
         samples = [self._sample(*sample) for sample in drawn(self.config, step, len(self.frames))]
