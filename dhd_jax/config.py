@@ -80,6 +80,7 @@ class Config(Recipe):
         "positives", "divide the transfer loss by the positives, or by the values it compares"
     )
     delta: float = _setting(0.25, "delta of Eq. 6", 0, 20)
+    inherit_head: bool = _setting(False, "whether the dhd method's H-branch starts as the teacher's head")
 
     @property
     def pretrained(self) -> bool:

@@ -20,7 +20,7 @@ FORMAT = 1
 
 _CHOSEN_BY_BEST = {
     "method", "backbone", "weights", "teacher_steps", "deform_layers", "backbone_deform_layers", "fusion", "fuse_after",
-    "encoding", "transfer", "transfer_weight", "transfer_scale", "delta",
+    "encoding", "transfer", "transfer_weight", "transfer_scale", "delta", "inherit_head",
 }  # fmt: skip
 Settings = TypeVar("Settings", bound=Recipe)
 

@@ -22,11 +22,11 @@ class Table(NamedTuple):
 
 
 def _dhd(title: str, transfer: str = "weighted", paper: tuple[float, ...] = (), **changes: Any) -> Row:
-    return Row(title, {"method": "dhd", "transfer": transfer, **changes}, paper)
+    return Row(title, {"method": "dhd", "transfer": transfer, "inherit_head": False, **changes}, paper)
 
 
 def _rival(title: str, method: str, paper: tuple[float, ...] = (), **changes: Any) -> Row:
-    return Row(title, {"method": method, "transfer": "weighted", **changes}, paper)
+    return _dhd(title, paper=paper, method=method, **changes)
 
 
 RGB = _rival("FCOS+ATSS", "rgb", (42.73, 52.94))
@@ -48,6 +48,7 @@ TABLES = {
             "eq4": _dhd("Eq. 4, all positions", "all", (46.26, 56.15)),
             "eq5": _dhd("Eq. 5, positive positions", "positive", (46.50, 56.47)),
             "full": FULL,
+            "inherited": _dhd("Eq. 7, and H starts as D", inherit_head=True),
             "teacher": FULL._replace(title="The teacher, on depth", paper=(), guide_only=True),
         },
     ),

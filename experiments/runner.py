@@ -21,7 +21,7 @@ from dhd_jax.training.stages import train
 from experiments.rows import Row
 
 MATCHES = "matches.npz"
-_STUDENTS_OWN = "steps", "transfer_weight", "transfer_scale", "delta", "fusion", "fuse_after"
+_STUDENTS_OWN = "steps", "transfer_weight", "transfer_scale", "delta", "inherit_head", "fusion", "fuse_after"
 _NO_PART_OF_A_NAME = "seed", "checkpoint_every", "remat"
 
 

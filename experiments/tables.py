@@ -36,8 +36,8 @@ def make_runner(arguments: Namespace, depth_model: str = "") -> "Runner":
     from dhd_jax.settings import make_config
     from experiments.runner import Runner
 
-    if fixed := {"seed", "method", "transfer"} & given_settings(arguments).keys():
-        raise InputError(f"--{fixed.pop()} has no use here: the rows and --seeds decide it")
+    if fixed := {"seed", "method", "transfer", "inherit_head"} & given_settings(arguments).keys():
+        raise InputError(f"--{fixed.pop().replace('_', '-')} has no use here: the rows and --seeds decide it")
     base, source = (
         make_config(arguments.preset, arguments.config, **given_settings(arguments)),
         SOURCES[arguments.dataset],

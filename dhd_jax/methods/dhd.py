@@ -11,7 +11,7 @@ from dhd_jax.losses.transfer import deformation_quality, layer_weights, transfer
 from dhd_jax.methods.common.method import AXIS, Batch, Method, Metrics
 from dhd_jax.methods.common.objectives import ask_teacher, detect, detect_only, mean_length
 from dhd_jax.models.detectors import FCOS, Outputs, Student
-from dhd_jax.models.parameters import Params
+from dhd_jax.models.parameters import Params, under, within
 
 
 def method(config: Config) -> Method:
@@ -21,7 +21,8 @@ def method(config: Config) -> Method:
         return Method(Student, detect_only)
     if config.backbone_deform_layers and config.transfer != "all":
         raise InputError("a backbone has no positive positions, so backbone_deform_layers needs --transfer all or none")
-    return Method(Student, hallucinate, "encoded", "teacher")
+    taught = Method(Student, hallucinate, "encoded", "teacher")
+    return taught._replace(inherit=lambda teacher: under("H", within(teacher, "D"))) if config.inherit_head else taught
 
 
 def hallucinate(model: FCOS, params: Params, teacher: Params, batch: Batch) -> tuple[Metrics, Metrics]:

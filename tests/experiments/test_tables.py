@@ -77,6 +77,7 @@ def test_mistakes_show_before_any_training(dhd, rooms, tmp_path):
     options = "--data", rooms, "--out", tmp_path / "out", *MICRO
     assert dhd("table1", "--rows", "eq9", *options, entry=tables.main).refused("no row 'eq9'", "eq4")
     assert dhd("table3", *options, entry=tables.main).refused("deform_layers (3) cannot exceed")
+    assert dhd("table1", "--inherit-head", "true", *options, entry=tables.main).refused("--inherit-head has no use")
     assert not (tmp_path / "out").exists()
 
 

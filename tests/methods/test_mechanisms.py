@@ -90,6 +90,20 @@ def test_every_backbone_of_a_model_starts_pretrained_and_a_guide_is_inherited(rn
     assert (start["backbone_H/conv1/kernel"] == -7).all() and (start["backbone/conv1/kernel"] == 7).all()
 
 
+@pytest.mark.parametrize("place", ["towers", "deformation"])
+def test_an_inherited_head_computes_the_teachers_offsets_from_the_teachers_features(place, rng):
+    config = micro_config(inherit_head=True, fuse_after=place, deform_layers=1)
+    student, teacher = (build_model(config, role, 5) for role in ("student", "teacher"))
+    own, taught = (random_like(shapes_of(model), rng) for model in (student, teacher))
+    below = {name: value for name, value in taught.items() if name.startswith(("backbone/", "fpn/"))}
+    start = starting_params(student, {}, own | below | method_of(config).inherit(taught))
+    images, forward = rng.integers(256, size=(1, 32, 32, 3), dtype=np.uint8), jax.jit(apply, static_argnums=0)
+    ours, theirs = forward(student, start, images).offsets, forward(teacher, taught, images).offsets
+    assert_allclose(ours["H"], theirs["D"], atol=1e-5)
+    assert not np.allclose(ours["R"], theirs["D"], atol=0.1)
+    assert method_of(replace(config, inherit_head=False)).inherit(taught) == {}
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
