@@ -108,7 +108,7 @@ class ClassifierConfig(Recipe):
     augment: bool = _setting(True, "whether images are shifted and mirrored")
 
 
-_SMALL = Config(
+_SHORT = Config(
     backbone="resnet18",
     frozen_stages=3,
     width=128,
@@ -134,7 +134,7 @@ _SMALL = Config(
 
 PRESETS = {
     "tiny": replace(
-        _SMALL,
+        _SHORT,
         backbone="resnet10_slim",
         weights="none",
         width=32,
@@ -146,9 +146,9 @@ PRESETS = {
         backbone_rate=1.0,
         checkpoint_every=500,
     ),
-    "small": _SMALL,
+    "small": replace(_SHORT, offset_rate=0.1, inherit_head=True),
     "best": replace(
-        _SMALL,
+        _SHORT,
         method="rgb",
         backbone="dinov2_small",
         frozen_stages=4,
@@ -163,7 +163,7 @@ PRESETS = {
 }
 
 ESTIMATOR = replace(
-    _SMALL, method="cao", width=64, short_side=192, long_side=256, scale_jitter=0.1, steps=1000, teacher_steps=1000
+    _SHORT, method="cao", width=64, short_side=192, long_side=256, scale_jitter=0.1, steps=1000, teacher_steps=1000
 )
 """DCNF by itself, which is the first stage of the cao method."""
 
