@@ -1,12 +1,13 @@
 """What each branch's offsets do at the positive cells, which are the ones that the transfer loss teaches."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Array, Bool, Float
 from scipy.ndimage import map_coordinates
 
 from dhd_jax.console import tracked
@@ -80,8 +81,8 @@ def _measure_frame(
     positive = _match(padded, np.arange(slots) < len(boxes), ours.levels, ours.stride) >= 0
     depth = placement.metres(metres)
 
-    def by_level(layers: Any) -> list[np.ndarray]:
-        return jax.device_get(unpack(np.concatenate(layers), ours.levels))
+    def by_level(layers: Sequence[Array]) -> list[np.ndarray]:
+        return jax.device_get(unpack(jnp.concatenate(layers), ours.levels))
 
     for branch, layers in (taught.offsets | ours.offsets).items():
         levels = zip(by_level([positive[None, :, None]]), by_level(layers), by_level(taught.offsets["D"]), strict=True)
