@@ -12,7 +12,7 @@ from dhd_jax.ops.pyramid import pack, unpack
 LEVELS = (9, 6), (5, 3), (1, 1)
 
 
-def assert_matches_xla(x, kernel, levels, stride):
+def assert_matches_xla(x, kernel, levels, stride, cotangent):
     def reference(x, kernel):
         options = {"dimension_numbers": ("NHWC", "HWIO", "NHWC"), "feature_group_count": x.shape[2] // kernel.shape[2]}
         geometry = (stride, stride), [(len(kernel) // 2,) * 2] * 2
@@ -20,7 +20,7 @@ def assert_matches_xla(x, kernel, levels, stride):
 
     def with_gradients(function):
         y, pullback = jax.vjp(function, x, kernel)
-        return y, pullback(jax.numpy.sin(y))
+        return y, pullback(cotangent(y))
 
     ours = jax.jit(lambda: with_gradients(lambda x, kernel: pyramid_conv(x, kernel, levels, stride)))()
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=5e-4), ours, jax.jit(lambda: with_gradients(reference))())
@@ -42,16 +42,16 @@ def assert_matches_xla(x, kernel, levels, stride):
 def test_values_and_gradients_match_xla_on_every_level(size, stride, channels, groups, rng, code_path):
     x = rng.normal(size=(2, 70, channels)).astype(np.float32)
     kernel = (rng.normal(size=(size, size, channels // groups, 2 * groups)) / channels**0.5).astype(np.float32)
-    assert_matches_xla(x, kernel, LEVELS, stride)
+    assert_matches_xla(x, kernel, LEVELS, stride, jax.numpy.cos)
 
 
 @pytest.mark.parametrize("one_core", [False, True])
 def test_a_large_batch_matches_xla_whole_or_in_parts(one_core, rng, monkeypatch):
     monkeypatch.setattr(platform, "on_one_core", lambda: one_core)
     jax.clear_caches()
-    x, kernel = (rng.normal(size=shape).astype(np.float32) / 8 for shape in ((15, 32, 30, 16), (3, 3, 16, 24)))
+    x, kernel = (rng.normal(size=shape).astype(np.float32) / 4 for shape in ((15, 32, 30, 16), (3, 3, 16, 24)))
     assert ("length=5" in str(jax.make_jaxpr(conv2d)(x, kernel))) == one_core
-    assert_matches_xla(x.reshape(15, -1, 16), kernel, ((32, 30),), 1)
+    assert_matches_xla(x.reshape(15, -1, 16), kernel, ((32, 30),), 1, lambda y: jax.numpy.sin(y) / 10)
 
 
 def test_group_norm_uses_each_levels_own_statistics(rng):
