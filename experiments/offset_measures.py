@@ -84,9 +84,10 @@ def _measure_frame(
     def by_level(layers: Sequence[Array]) -> list[np.ndarray]:
         return jax.device_get(unpack(jnp.concatenate(layers), ours.levels))
 
-    for branch, layers in (taught.offsets | ours.offsets).items():
-        levels = zip(by_level([positive[None, :, None]]), by_level(layers), by_level(taught.offsets["D"]), strict=True)
-        for level, (mask, own, theirs) in enumerate(levels):
+    masks = by_level([positive[None, :, None]])
+    branches = {branch: by_level(layers) for branch, layers in (taught.offsets | ours.offsets).items()}
+    for branch, levels in branches.items():
+        for level, (mask, own, theirs) in enumerate(zip(masks, levels, branches["D"], strict=True)):
             if (cells := mask[0, ..., 0]).any():
                 lengths = {"length": _lengths(own[:, cells]), "from_teacher": _lengths((own - theirs)[:, cells])}
                 yield branch, lengths | surface_shares(list(own), cells, ours.stride << level, depth)
