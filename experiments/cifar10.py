@@ -11,6 +11,7 @@ from data_prep.cifar10_rgbd import add_data_dir
 from dhd_jax.cli.options import add_settings, given_settings
 from dhd_jax.cli.program import Parser, run_program
 from dhd_jax.config import CLASSIFIERS, Recipe
+from dhd_jax.console import say
 from experiments.output import write_table
 
 # The title, the network, and each row's channels with the paper's accuracy. Y, luminance, is a control of ours.
@@ -26,7 +27,6 @@ EXPERIMENTS: dict[str, tuple[str, str, dict[str, float | None]]] = {
 def run(arguments: Namespace) -> None:
     import numpy as np
 
-    from dhd_jax.console import say
     from dhd_jax.data.fingerprint import digest
     from dhd_jax.errors import InputError
     from dhd_jax.files import replacing
