@@ -16,6 +16,7 @@ from dhd_jax.ops.pyramid import Levels, cells_of, pack, take_rows
 from dhd_jax.ops.sampling import Pair, Window, bilinear_corners
 
 _TILE_ELEMENTS = 2**20  # A few arrays of this size stay in the CPU's last-level cache.
+_CORE_TILE_ELEMENTS = 2**17  # And these in a core's own.
 
 Table = Float[Array, "rows c/offset_groups"]
 Index = Int[Array, "4 outputs samples"]
@@ -112,11 +113,13 @@ def pyramid_deform_conv(
     return y.reshape(images, -1, kernel.shape[3])
 
 
-def _tile_count(table: Table, index: Index) -> int:
+def _tile_count(table: Table, index: Index, kernel: Kernel) -> int:
     """How many tiles to use; one that divides the outputs saves padding them."""
     if not platform.on_cpu():
         return 1
-    least = min(-(-index[0].size * table.shape[1] // _TILE_ELEMENTS), index.shape[1])
+    # Every tile reads the whole kernel and adds to its gradient, so a tile smaller than that gains nothing.
+    elements = min(max(_CORE_TILE_ELEMENTS, kernel.size), _TILE_ELEMENTS) if platform.on_one_core() else _TILE_ELEMENTS
+    least = min(-(-index[0].size * table.shape[1] // elements), index.shape[1])
     return next((count for count in range(least, 2 * least) if index.shape[1] % count == 0), least)
 
 
@@ -151,7 +154,7 @@ def _sampled_product(table: Table, index: Index, weight: Weight, kernel: Kernel)
         samples = lax.fori_loop(1, 4, lambda at, sum_: sum_ + corner(at), corner(0), unroll=not platform.on_cpu())
         return (_columns(samples, kernel) @ lax.collapse(kernel, 1, 3)).swapaxes(0, 1)
 
-    tiles = lax.map(tile, _tiled_corners(index, weight, _tile_count(table, index)))
+    tiles = lax.map(tile, _tiled_corners(index, weight, _tile_count(table, index, kernel)))
     return lax.collapse(tiles, 0, 2)[: index.shape[1]]
 
 
@@ -161,7 +164,7 @@ def _forward(*inputs: Array) -> tuple[Array, tuple[Array, ...]]:
 
 def _backward(inputs: tuple[Array, ...], dy: Array) -> tuple[Table, None, Weight, Kernel]:
     table, index, weight, kernel = inputs
-    precise, count = jnp.promote_types(table.dtype, jnp.float32), _tile_count(table, index)
+    precise, count = jnp.promote_types(table.dtype, jnp.float32), _tile_count(table, index, kernel)
     transposed = lax.collapse(kernel, 1, 3).mT
 
     def tile(sums: tuple[Table, Array], part: tuple[Array, ...]) -> tuple[tuple[Table, Array], Array]:

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dhd_jax import deform_conv2d
-from dhd_jax.ops import deform
+from dhd_jax.ops import deform, platform
 from dhd_jax.ops.pyramid import pack, unpack
 from tests import oracles
 from tests.ops.cases import CASES, make_case
@@ -34,8 +34,9 @@ def test_values_and_gradients_match_the_definition(case, rng, code_path):
         assert np.vdot(np.asarray(gradient), direction) == pytest.approx(slope, rel=1e-3)
 
 
-@pytest.mark.parametrize("images", [1, 33, 80])
-def test_tiles_do_not_change_values_or_gradients(images, rng, monkeypatch):
+@pytest.mark.parametrize(("images", "one_core"), [(1, False), (33, False), (80, False), (33, True)])
+def test_tiles_do_not_change_values_or_gradients(images, one_core, rng, monkeypatch):
+    monkeypatch.setattr(platform, "on_one_core", lambda: one_core)
     arrays = [
         rng.normal(size=shape).astype(np.float32) for shape in ((images, 1, 7, 4), (images, 1, 7, 18), (3, 3, 4, 2))
     ]
@@ -45,7 +46,7 @@ def test_tiles_do_not_change_values_or_gradients(images, rng, monkeypatch):
         return jax.value_and_grad(lambda *a: (deform_conv2d(*a, padding=1) ** 2).sum(), (0, 1, 2))(*arrays)
 
     whole = run()
-    monkeypatch.setattr(deform, "_TILE_ELEMENTS", 100 * images)
+    monkeypatch.setattr(deform, "_CORE_TILE_ELEMENTS" if one_core else "_TILE_ELEMENTS", 100 * images)
     jax.tree.map(lambda a, b: assert_allclose(a, b, rtol=1e-4, atol=1e-4), run(), whole)
 
 
