@@ -96,7 +96,7 @@ class Runner:
     @cached_property
     def _data_digest(self) -> str:
         dataset = open_dataset(self.data, findings := Findings())
-        Findings(findings.errors).announce()
+        findings.raise_first_error()
         frames = [frame for split in dataset.divide()[:2] for frame in split]
         return digest(fingerprint(dataset, frames, frames[:: len(frames) // 200 + 1]).values())
 

@@ -29,11 +29,14 @@ class Findings:
         except InputError as error:
             self.errors.append(str(error))
 
-    def announce(self) -> None:
-        """Raises the first error, or else prints the notes and the first warnings."""
+    def raise_first_error(self) -> None:
         if errors := self.distinct_errors:
             more = f" (and {len(errors) - 1} more; `dhd check` lists them all)" if len(errors) > 1 else ""
             raise InputError(errors[0] + more)
+
+    def announce(self) -> None:
+        """Raises the first error, or else prints the notes and the first warnings."""
+        self.raise_first_error()
         for warning in self.warnings[:10]:
             say(f"warning: {warning}")
         if len(self.warnings) > 10:
