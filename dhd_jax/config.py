@@ -146,7 +146,7 @@ PRESETS = {
         backbone_rate=1.0,
         checkpoint_every=500,
     ),
-    "small": replace(_SHORT, offset_rate=0.1, inherit_head=True),
+    "small": replace(_SHORT, offset_rate=0.1),
     "best": replace(
         _SHORT,
         method="rgb",
