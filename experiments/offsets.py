@@ -22,7 +22,7 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{arguments.run}: its head has no deformable layers to measure")
     teacher = load_trained(arguments.run, "teacher")
     dataset = open_dataset(arguments.data, findings := Findings())
-    findings.raise_first_error()
+    findings.announce()
     split, frames = choose_frames(dataset, None, arguments.run)
     if not (rows := measure(student, teacher, frames)):
         raise InputError(f"{arguments.data}: no {split} frame has both boxes and depth")
