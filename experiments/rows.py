@@ -21,17 +21,14 @@ class Table(NamedTuple):
     """Whether it gives each row's parameters and latency."""
 
 
-def _dhd(title: str, transfer: str = "weighted", paper: tuple[float, ...] = (), **changes: Any) -> Row:
-    return Row(title, {"method": "dhd", "transfer": transfer, "inherit_head": False, **changes}, paper)
+def _row(title: str, paper: tuple[float, ...] = (), **changes: Any) -> Row:
+    """The paper's full method, but for `changes`."""
+    return Row(title, {"method": "dhd", "transfer": "weighted", "inherit_head": False, **changes}, paper)
 
 
-def _rival(title: str, method: str, paper: tuple[float, ...] = (), **changes: Any) -> Row:
-    return _dhd(title, paper=paper, method=method, **changes)
-
-
-RGB = _rival("FCOS+ATSS", "rgb", (42.73, 52.94))
-NO_TRANSFER = _dhd("No transfer", "none", (44.01, 53.93))
-FULL = _dhd("Eq. 7, the full method", "weighted", (46.88, 56.84))
+RGB = _row("FCOS+ATSS", (42.73, 52.94), method="rgb")
+NO_TRANSFER = _row("No transfer", (44.01, 53.93), transfer="none")
+FULL = _row("Eq. 7, the full method", (46.88, 56.84))
 
 # Deformable layers in the backbone and in the head; then the paper's mAP without Eq. 4 and with it.
 _PLACES = {
@@ -45,30 +42,31 @@ TABLES = {
         {
             "rgb": RGB,
             "none": NO_TRANSFER,
-            "eq4": _dhd("Eq. 4, all positions", "all", (46.26, 56.15)),
-            "eq5": _dhd("Eq. 5, positive positions", "positive", (46.50, 56.47)),
+            "eq4": _row("Eq. 4, all positions", (46.26, 56.15), transfer="all"),
+            "eq5": _row("Eq. 5, positive positions", (46.50, 56.47), transfer="positive"),
             "full": FULL,
-            "inherited": _dhd("Eq. 7, and H starts as D", inherit_head=True),
+            "inherited": _row("Eq. 7, and H starts as D", inherit_head=True),
             "teacher": FULL._replace(title="The teacher, on depth", paper=(), guide_only=True),
         },
     ),
     "delta": Table(
         "The sweep of delta",
-        {"none": NO_TRANSFER} | {str(delta): _dhd(f"delta = {delta}", delta=delta) for delta in (0, 0.25, 1, 4)},
+        {"none": NO_TRANSFER} | {str(delta): _row(f"delta = {delta}", delta=delta) for delta in (0, 0.25, 1, 4)},
     ),
     "mu": Table(
         "The sweep of mu",
-        {"none": NO_TRANSFER} | {str(mu): _dhd(f"mu = {mu}", transfer_weight=mu) for mu in (0.01, 0.1, 1, 10)},
+        {"none": NO_TRANSFER} | {str(mu): _row(f"mu = {mu}", transfer_weight=mu) for mu in (0.01, 0.1, 1, 10)},
     ),
     "table2": Table(
         "Table 2: other ways to learn from depth",
         {
             "rgb": RGB,
-            "hallucination": _rival("HallucinationNet", "hallucination", (45.22, 55.35)),
-            "rock": _rival("ROCK", "rock", (44.89, 55.14)),
-            "cao": _rival("Cao et al.", "cao", (44.96, 55.27)),
+            "hallucination": _row("HallucinationNet", (45.22, 55.35), method="hallucination"),
+            "rock": _row("ROCK", (44.89, 55.14), method="rock"),
+            "cao": _row("Cao et al.", (44.96, 55.27), method="cao"),
             "full": FULL,
-            "rgbd": _rival("Real depth at test time", "rgbd"),
+            "rgbd": _row("Real depth at test time", method="rgbd"),
+            "two-backbones": _row("HallucinationNet without depth", method="hallucination", transfer="none"),
         },
         costs=True,
     ),
@@ -76,7 +74,7 @@ TABLES = {
         "The weight of each rival's loss on depth",
         {"rgb": RGB}
         | {
-            f"{method}-{weight}": _rival(f"{method}, weight {weight}", method, transfer_weight=weight)
+            f"{method}-{weight}": _row(f"{method}, weight {weight}", method=method, transfer_weight=weight)
             for method in ("hallucination", "rock")
             for weight in (0.01, 0.1, 1)
         },
@@ -84,7 +82,9 @@ TABLES = {
     "table3": Table(
         "Table 3: deformable layers in the backbone (B) and the head (H)",
         {
-            name + key: _dhd(name + title, transfer, (figure,), backbone_deform_layers=backbone, deform_layers=head)
+            name + key: _row(
+                name + title, (figure,), transfer=transfer, backbone_deform_layers=backbone, deform_layers=head
+            )
             for name, (backbone, head, *figures) in _PLACES.items()
             for (key, title, transfer), figure in zip(
                 [("", "", "none"), ("-eq4", ", with Eq. 4", "all")], figures, strict=True
@@ -94,7 +94,7 @@ TABLES = {
     "fusion": Table(
         "Fusion: its place and its operator",
         {
-            f"{place}-{fusion}": _dhd(f"After the {place}, by {fusion}", fuse_after=place, fusion=fusion)
+            f"{place}-{fusion}": _row(f"After the {place}, by {fusion}", fuse_after=place, fusion=fusion)
             for place in ("towers", "deformation", "predictors")
             for fusion in ("concat", "sum", "max")
         },
@@ -103,8 +103,8 @@ TABLES = {
         "Estimated depth in place of a sensor's",
         {
             "none": NO_TRANSFER._replace(paper=()),
-            "sensor": _dhd("A sensor's depth"),
-            "estimated": _dhd("Estimated depth")._replace(estimated=True),
+            "sensor": _row("A sensor's depth"),
+            "estimated": _row("Estimated depth")._replace(estimated=True),
         },
     ),
 }
