@@ -24,7 +24,10 @@ def run(arguments: Namespace) -> None:
     target.finished(NO_TRANSFER)  # Opens the data set, so that a mistake shows before hours of training.
     starts = {"From a student with no transfer": NO_TRANSFER, "From the full method's student": FULL}
     rows = {
-        title: {seed: target.run(NO_TRANSFER, seed, init=source.run(start, seed)) for seed in arguments.seeds}
+        title: {
+            seed: target.run(NO_TRANSFER._replace(title=title), seed, init=source.run(start, seed))
+            for seed in arguments.seeds
+        }
         for title, start in starts.items()
     }
     write_table(
