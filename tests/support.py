@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -106,3 +107,11 @@ def random_like(shapes, rng):
     """Parameters with no zeros among them, made without compiling."""
     scales = {name: np.prod(leaf.shape[:-1]) ** -0.5 if leaf.ndim > 1 else 0.1 for name, leaf in shapes.items()}
     return {name: rng.normal("scale" in name, scales[name], leaf.shape).astype("f4") for name, leaf in shapes.items()}
+
+
+def unfinished_copy(trained, run):
+    """The run as it stood with the student's checkpoint of step 30 as its newest."""
+    shutil.copytree(trained, run)
+    (run / "student.safetensors").unlink()
+    shutil.rmtree(run / "checkpoints/student/40")
+    return run

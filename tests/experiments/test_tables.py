@@ -10,7 +10,7 @@ from dhd_jax.methods.common.roles import method_of
 from experiments import tables
 from experiments.rows import TABLES
 from experiments.runner import Runner
-from tests.support import MICRO, rows_of
+from tests.support import MICRO, micro_config, rows_of, unfinished_copy
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +37,15 @@ def test_caos_estimator_stays_as_it_was_trained(runs):
         load_file(runs["cao"] / "student.safetensors"),
     )
     assert all((student[f"frozen_estimator/{name}"] == value).all() for name, value in estimator.items())
+
+
+@pytest.mark.parametrize("method", ["hallucination", "rock", "cao", "rgbd"])
+def test_a_rival_resumes_bit_identical(method, dhd, rooms, runs, tmp_path):
+    run = unfinished_copy(runs[method], tmp_path / "run")
+    guide = runs.get(method_of(micro_config(method=method)).guide)
+    result = dhd("train", rooms, "--out", run, *(["--teacher", guide] if guide else []))
+    assert "resuming after step 30" in result.err
+    assert (run / "student.safetensors").read_bytes() == (runs[method] / "student.safetensors").read_bytes()
 
 
 def test_only_the_ceiling_reads_depth_once_trained(dhd, runs, data, tmp_path):

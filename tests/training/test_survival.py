@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.support import MICRO, finish, rows_of, start, wait_for_step
+from tests.support import MICRO, finish, rows_of, start, unfinished_copy, wait_for_step
 
 # Dies when the checkpoint of step 20 has been written but not yet given its name.
 KILL_IN_MID_SAVE = """
@@ -28,14 +28,6 @@ def assert_identical(run, reference):
     for name in "teacher.safetensors", "student.safetensors":
         assert (run / name).read_bytes() == (reference / name).read_bytes()
     assert losses(run) == losses(reference)
-
-
-def unfinished_copy(trained, run):
-    """The run as it stood with the student's checkpoint of step 30 as its newest."""
-    shutil.copytree(trained, run)
-    (run / "student.safetensors").unlink()
-    shutil.rmtree(run / "checkpoints/student/40")
-    return run
 
 
 def test_a_run_stopped_in_every_way_ends_bit_identical(rooms, trained, tmp_path, dhd):
