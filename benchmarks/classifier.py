@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from benchmarks import peer
-from benchmarks.timing import race, report
+from benchmarks.timing import report
 from dhd_jax.config import CLASSIFIERS
 from dhd_jax.methods.common.method import AXIS
 from dhd_jax.models.classifiers import Classifier
@@ -64,14 +64,13 @@ def run() -> None:
         state, metrics = step(state, Fixed({}, {}), batch, np.zeros(jax.local_device_count(), np.float32))
         return metrics["loss"].addressable_data(0)
 
-    def theirs() -> Tensor:
-        with peer.autocast():
+    def theirs(half: bool) -> Tensor:
+        with peer.autocast(half):
             loss = F.cross_entropy(_peer_logits(weights, inputs[0]), inputs[1])
         sgd.zero_grad()
         loss.backward()
         sgd.step()
         return loss
 
-    np.testing.assert_allclose(ours(), peer.to_numpy(theirs()), rtol=0.01)
-    times = race(ours, theirs, rounds=5)
-    report(f"ResNet-20: training, batch {CONFIG.batch_size}", times[0], times[1], peer.precision_note())
+    np.testing.assert_allclose(ours(), peer.to_numpy(theirs(False)), rtol=0.01)
+    report(f"ResNet-20: training, batch {CONFIG.batch_size}", *peer.race_best(ours, theirs, 5))

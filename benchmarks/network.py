@@ -16,7 +16,7 @@ from flax.jax_utils import replicate
 
 from benchmarks import peer
 from benchmarks.inputs import CLASSES, lifelike_params, random_batch
-from benchmarks.timing import race, report
+from benchmarks.timing import report
 from dhd_jax.config import PRESETS, Config
 from dhd_jax.inference.decode import detect
 from dhd_jax.methods.common.method import AXIS, Batch
@@ -78,8 +78,8 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
     kind = partial(torch.optim.SGD, momentum=0.9) if config.optimizer == "sgd" else torch.optim.AdamW
     peer_optimizer = kind(student.trainable, lr=1e-6, fused=True)
 
-    def theirs() -> None:
-        with peer.autocast():
+    def theirs(half: bool) -> None:
+        with peer.autocast(half):
             with torch.no_grad():
                 taught = guide(pixels)
             terms = []
@@ -102,12 +102,10 @@ def training(name: str, config: Config, rounds: int, loading: bool) -> None:
 
         for _ in range(_SETTLING_STEPS):
             jax.block_until_ready(ours())
-        theirs()
-        times = race(ours, theirs, rounds=rounds)
+        seconds, against, precision = peer.race_best(ours, theirs, rounds)
     assert not state.failures.any()
-    note = f"{config.batch_size / times[0]:.2f} images/s, {'with' if loading else 'without'} loading; "
-    note += peer.precision_note()
-    report(f"{name}: student training, batch {config.batch_size}", times[0], times[1], note)
+    note = f"{config.batch_size / seconds:.2f} images/s, {'with' if loading else 'without'} loading; {precision}"
+    report(f"{name}: student training, batch {config.batch_size}", seconds, against, note)
 
 
 def inference(name: str, config: Config, rounds: int) -> None:
@@ -116,18 +114,14 @@ def inference(name: str, config: Config, rounds: int) -> None:
     network, sizes = peer.Network(config, params), np.tile(np.array(images.shape[2:0:-1], "f4"), (len(images), 1))
     ours = partial(detect, model, params, images, sizes)
 
-    def theirs() -> list[tuple[torch.Tensor, ...]]:
-        with torch.inference_mode(), peer.autocast():
+    def theirs(half: bool) -> list[tuple[torch.Tensor, ...]]:
+        with torch.inference_mode(), peer.autocast(half):
             return list(peer.detect(network(peer.to_torch(images)), *images.shape[1:3]))
 
-    np.testing.assert_allclose(ours().scores[0, :20], peer.to_numpy(theirs()[0][1][:20]), atol=0.02)
-    times = race(ours, theirs, rounds=rounds)
-    report(
-        f"{name}: inference, batch {len(images)}",
-        times[0],
-        times[1],
-        f"{len(images) / times[0]:.1f} images/s; {peer.precision_note()}",
-    )
+    np.testing.assert_allclose(ours().scores[0, :20], peer.to_numpy(theirs(False)[0][1][:20]), atol=0.02)
+    seconds, against, precision = peer.race_best(ours, theirs, rounds)
+    note = f"{len(images) / seconds:.1f} images/s; {precision}"
+    report(f"{name}: inference, batch {len(images)}", seconds, against, note)
 
 
 def small(loading: bool) -> None:

@@ -4,6 +4,7 @@ It runs on our own parameters, so that the two can be shown to compute the same 
 """
 
 import math
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from dhd_jax.models.parameters import Params, split_frozen
 from dhd_jax.models.resnet import ResNetShape
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+torch.backends.cudnn.benchmark = True  # XLA also tries each algorithm ...
+torch.backends.cuda.matmul.allow_tf32 = True  # ... and multiplies float32 in TensorFloat-32.
 
 
 def to_torch(array: np.ndarray, order: tuple[int, ...] = (0, 3, 1, 2)) -> Tensor:
@@ -53,12 +56,18 @@ def _gains_from_bfloat16() -> bool:
     return half < full
 
 
-def autocast() -> torch.autocast:
-    return torch.autocast(DEVICE, torch.bfloat16, _gains_from_bfloat16())
+def autocast(half: bool) -> torch.autocast:
+    return torch.autocast(DEVICE, torch.bfloat16, half)
 
 
-def precision_note() -> str:
-    return f"peer in {'bfloat16' if _gains_from_bfloat16() else 'float32'}"
+def race_best(ours: Callable[[], object], theirs: Callable[[bool], object], rounds: int) -> tuple[float, float, str]:
+    """Our seconds, those of `theirs(half)` in its faster precision, and a note on which that is."""
+    choices = [False, True] if DEVICE == "cuda" else [_gains_from_bfloat16()]
+    for half in choices:
+        theirs(half)
+    seconds, *others = race(ours, *(partial(theirs, half) for half in choices), rounds=rounds)
+    least, half = min(zip(others, choices, strict=True))
+    return seconds, least, f"peer in {'bfloat16' if half else 'float32'}"
 
 
 class Level(NamedTuple):
@@ -128,7 +137,9 @@ class Network:
         offsets = []
         for layer in range(self.config.deform_layers):
             offsets.append(self._conv(f"{name}/deform{layer}/offsets", x))
-            x = deform_conv2d(x, offsets[-1], self.weights[f"{name}/deform{layer}/kernel"], padding=1)
+            with autocast(False):  # It has no bfloat16 kernel for the CPU, and autocast runs it in float32 on a GPU.
+                kernel = self.weights[f"{name}/deform{layer}/kernel"]
+                x = deform_conv2d(x.float(), offsets[-1].float(), kernel, padding=1)
             x = self._activate(f"{name}/norm{layer}", x.contiguous(memory_format=torch.channels_last))
         depth = self.config.tower_depth - self.config.deform_layers
         return [self._tower(f"{name}/{task}", x, depth) for task in ("classification", "regression")], offsets

@@ -26,5 +26,5 @@ def race(*contenders: Callable[[], object], rounds: int) -> list[float]:
 
 def report(case: str, ours: float, peer: float | None = None, note: str = "") -> None:
     """Prints a Markdown row."""
-    against = f"{1000 * peer:.1f} | {peer / ours:.1f}x" if peer else " | "
-    print(f"| {case} | {1000 * ours:.1f} | {against} | {note} |", flush=True)
+    against = f"{1000 * peer:.2f} | {peer / ours:.1f}x" if peer else " | "
+    print(f"| {case} | {1000 * ours:.2f} | {against} | {note} |", flush=True)
